@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCES := $(shell find src -name '*.py')
+
+.PHONY: setup demo test lock
+
+setup: .venv/.installed .venv/.kernels
+
+demo: setup
+	$(BIN)/affinet demo
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+# Pins the newest versions that pyproject.toml allows. Needs uv.
+lock:
+	uv pip compile pyproject.toml --group dev --all-extras --universal --python-version 3.11 \
+		--upgrade --no-header --no-annotate --quiet --output-file requirements.lock
+
+.venv/.installed: pyproject.toml requirements.lock
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --only-binary :all: --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+# numba's cache does not notice an edit to a kernel that is called from another file.
+.venv/.kernels: $(SOURCES) | .venv/.installed
+	find src -name '*.nb[ic]' -delete
+	touch $@

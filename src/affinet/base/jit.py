@@ -1,0 +1,61 @@
+"""How kernels are compiled: serial, without the GIL, and cached on disk."""
+
+import functools
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """Compile `function` on first use. It checks no bounds: its caller does."""
+    return numba.njit(cache=True, **_OPTIONS)(function)
+
+
+def inline(function: F) -> F:
+    """Compile a helper into the kernels that call it, which saves counting references to its arrays."""
+    return numba.njit(cache=True, forceinline=True, _nrt=False, **_OPTIONS)(function)
+
+
+def summing_kernel(function: F) -> F:
+    """Like `inline`, and free to reorder sums so that they vectorise. NaN and infinity still work."""
+    return numba.njit(cache=True, forceinline=True, fastmath={"reassoc", "contract"}, **_OPTIONS)(function)
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Ask for the cache line at an integer address. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        word = cgutils.int32_t
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), word(0), word(3), word(1)])
+
+    return numba.void(numba.intp), generate
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("affinet").warning(
+        "Compiling kernels for this machine. They are cached for later runs."
+    )
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, compiling: Any) -> None:
+        if compiling.data["dispatcher"].py_func.__module__.startswith("affinet."):
+            _announce()
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,65 @@
+"""Long work: spreading it over threads, and showing its progress."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from time import monotonic
+
+QUIET_SECONDS = 0.5  # work that ends sooner shows no bar
+
+
+def available_threads() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def spread(work: Callable[[int], None], pieces: int, threads: int, label: str) -> None:
+    """Call `work(piece)` for each piece, starting them in order. One thread means the caller's own."""
+    waiting, stop = iter(range(pieces)), threading.Event()
+
+    def drain(report: Callable[[int], None]) -> None:
+        try:
+            while not stop.is_set() and (piece := next(waiting, None)) is not None:
+                work(piece)
+                report(piece + 1)
+        finally:
+            stop.set()
+
+    helpers = min(threads, pieces) - 1
+    with progress(label, pieces) as report:
+        if helpers <= 0:
+            drain(report)
+            return
+        with ThreadPoolExecutor(helpers) as pool:
+            running = [pool.submit(drain, lambda done: None) for _ in range(helpers)]
+            drain(report)
+            for helper in running:
+                helper.result()
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function that takes the amount done. The bar shows on a terminal or in a notebook."""
+    started, bar = monotonic(), None
+
+    def report(done: int) -> None:
+        nonlocal bar
+        if bar is None:
+            if done >= total or monotonic() - started < QUIET_SECONDS:
+                return
+            from rich.console import Console
+            from rich.progress import Progress
+
+            console = Console(stderr=True)
+            hidden = not (console.is_terminal or console.is_jupyter)
+            bar = Progress(console=console, transient=True, disable=hidden, redirect_stdout=False)
+            bar.add_task(label, total=total)
+            bar.start()
+        bar.update(bar.task_ids[0], completed=done)
+
+    try:
+        yield report
+    finally:
+        if bar is not None and not bar.disable:
+            bar.stop()
