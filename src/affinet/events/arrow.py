@@ -1,0 +1,71 @@
+"""Cheap moves between Arrow and numpy.
+
+Reading a buffer directly costs a fraction of a compute call, which matters for a one-row update.
+"""
+
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+STRING = pa.large_string()
+STRINGS = pa.large_list(STRING)
+
+Mask = npt.NDArray[np.bool_]
+
+
+@cache
+def compute() -> Any:
+    """Return `pyarrow.compute`, imported on first use because it is slow to load."""
+    return import_module("pyarrow.compute")
+
+
+def lengths(column: pa.Array) -> npt.NDArray[np.int64]:
+    """Return each cell's size: bytes for `STRING`, members for `STRINGS`."""
+    offsets = np.frombuffer(column.buffers()[1], np.int64, len(column) + 1, column.offset * 8)
+    return offsets[1:] - offsets[:-1]
+
+
+def _bits(buffer: pa.Buffer, column: pa.Array) -> Mask:
+    bits = np.unpackbits(
+        np.frombuffer(buffer, np.uint8), count=column.offset + len(column), bitorder="little"
+    )
+    return bits[column.offset :].view(np.bool_)
+
+
+def given(column: pa.Array) -> Mask:
+    """Return which cells are not null."""
+    return _bits(column.buffers()[0], column) if column.null_count else np.ones(len(column), np.bool_)
+
+
+def flags(column: pa.Array) -> Mask:
+    """Return which cells of a boolean column are true. Nulls are not."""
+    return _bits(column.buffers()[1], column) & given(column)
+
+
+def numbers(column: pa.Array, dtype: npt.DTypeLike) -> npt.NDArray[Any]:
+    """Return the cells of a column that is stored as `dtype`, with zero for null."""
+    values = np.frombuffer(column.buffers()[1], dtype, column.offset + len(column))[column.offset :]
+    return np.where(given(column), values, 0) if column.null_count else values
+
+
+def _bitmap(mask: Mask) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
+
+
+def from_mask(mask: Mask) -> pa.Array:
+    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, _bitmap(mask)])
+
+
+def from_numbers(values: npt.NDArray[Any], kind: pa.DataType, valid: Mask | None = None) -> pa.Array:
+    """Wrap contiguous `values`, with null wherever `valid` is false."""
+    bitmap = None if valid is None else _bitmap(valid)
+    return pa.Array.from_buffers(kind, len(values), [bitmap, pa.py_buffer(values)])
+
+
+def only(column: pa.Array, keep: Mask) -> pa.Array:
+    """Return `column` with null wherever `keep` is false."""
+    return compute().if_else(from_mask(keep), column, pa.nulls(len(column), column.type))

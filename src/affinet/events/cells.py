@@ -1,0 +1,134 @@
+"""Raw cells as one Arrow array of a few plain types, so that each rule is written once, for Arrow.
+
+Arrow's own inference is avoided: beside a float it rounds long integers, and beside a date it drops
+the time of day. A column of mixed types becomes text instead, which loses nothing.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from affinet.events.arrow import STRING, STRINGS
+from affinet.events.ids import id_text
+from affinet.events.instants import time_text
+from affinet.events.problems import CellError
+from affinet.events.schema import Action, Role
+from affinet.events.source import Cells
+
+NOT_A_NUMBER = "is not a number"
+SEPARATOR = "|"
+
+_UNIFORM: dict[type | None, pa.DataType] = {str: STRING, int: pa.int64(), float: pa.float64()}
+_NULL = type(None)
+
+
+def to_arrow(cells: Cells, role: Role) -> pa.Array:
+    """Return `cells` as `STRING`, int64 or float64; or as timestamps or `STRINGS` for those roles."""
+    if isinstance(cells, list):
+        return _from_objects(cells, role)
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type) if cells.type.value_type != pa.string_view() else cells
+    plain = _plain_type(cells.type, role)
+    if plain is not None:
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            column = cells if cells.type == plain else cells.cast(plain)
+            return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if cells.type == pa.float32():
+        # As numpy scalars, which remember how few digits they hold.
+        return _from_objects(list(cells.to_numpy(zero_copy_only=False)), role)
+    return _from_objects(cells.to_pylist(), role)
+
+
+def _plain_type(kind: pa.DataType, role: Role) -> pa.DataType | None:
+    """Return the type that holds the same values, or None if they must be looked at one by one."""
+    types = pa.types
+    if kind == STRING or types.is_string(kind) or types.is_string_view(kind) or types.is_null(kind):
+        return STRING
+    if types.is_integer(kind):
+        return pa.int64()
+    if (types.is_float64(kind) and role is not Role.TEXT) or (types.is_float32(kind) and role is Role.WEIGHT):
+        return pa.float64()
+    if types.is_binary(kind) or types.is_large_binary(kind):
+        return STRING  # Older Parquet writers do not mark their strings.
+    if role is Role.TIME and (types.is_timestamp(kind) or types.is_date(kind)):
+        return kind if types.is_timestamp(kind) else pa.timestamp("ms")
+    if role is Role.TAGS and (types.is_list(kind) or types.is_large_list(kind)):
+        return STRINGS if _plain_type(kind.value_type, Role.ID) in (STRING, pa.int64()) else None
+    return None
+
+
+def _from_objects(values: list[Any], role: Role) -> pa.Array:
+    kinds = set(map(type, values))
+    kinds.discard(_NULL)
+    kind = kinds.pop() if len(kinds) == 1 else None
+    # Floats in a text column are not ids, so they skip the rule that they be whole.
+    if kind in _UNIFORM and (kind is not float or role is not Role.TEXT):
+        with suppress(OverflowError, UnicodeEncodeError):
+            return pa.array(values, _UNIFORM[kind])
+    convert = _CONVERTERS[role]
+    converted: list[object] = []
+    try:
+        for value in values:
+            converted.append(None if _is_missing(value) else convert(value))
+    except ValueError as error:
+        raise CellError(len(converted), str(error)) from None
+    return pa.array(converted, STRINGS if role is Role.TAGS else STRING)
+
+
+def _is_missing(value: object) -> bool:
+    if isinstance(value, str):
+        return False
+    if isinstance(value, float | np.floating | np.datetime64):
+        return bool(value != value)
+    if isinstance(value, Decimal):
+        return value.is_nan()
+    return value is None or type(value).__name__ in ("NAType", "NaTType")  # pandas' two other nulls
+
+
+def _id(value: object) -> str:
+    return value.name if isinstance(value, Action) else id_text(value)
+
+
+def _time(value: object) -> str:
+    return id_text(time_text(value))
+
+
+def _number(value: object, cause: str = NOT_A_NUMBER) -> str:
+    if isinstance(value, str):
+        return id_text(value)
+    if isinstance(value, int | float | np.integer | np.floating | Decimal) and not isinstance(value, bool):
+        return str(value)
+    raise ValueError(cause)
+
+
+def _text(value: object) -> str:
+    return _number(value, "is not text").removesuffix(".0" if isinstance(value, float) else "")
+
+
+def _tags(value: object) -> list[str]:
+    if isinstance(value, str):
+        return id_text(value).split(SEPARATOR)
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    members = value if isinstance(value, list | tuple | set | frozenset) else [value]
+    try:
+        tags = [id_text(member) for member in members if not _is_missing(member)]
+    except ValueError:
+        raise ValueError(f'is not a list of strings, or one string such as "a{SEPARATOR}b"') from None
+    # A set's order changes from run to run.
+    return sorted(tags) if isinstance(value, set | frozenset) else tags
+
+
+_CONVERTERS: dict[Role, Callable[[object], object]] = {
+    Role.ID: _id,
+    Role.TEXT: _text,
+    Role.TIME: _time,
+    Role.WEIGHT: _number,
+    Role.TAGS: _tags,
+}

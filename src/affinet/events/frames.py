@@ -1,0 +1,87 @@
+"""Sources from tables in memory: frames and lists of dicts."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from affinet.base.errors import InputError
+from affinet.events.problems import show
+from affinet.events.schema import ROLES, column_name
+from affinet.events.source import Cells, Source, row_number
+
+
+def open_frame(name: str, table: Any) -> Source:
+    if isinstance(table, list | tuple):
+        return from_rows(name, table)
+    if hasattr(table, "iloc") and hasattr(table, "columns"):
+        return _from_pandas(name, table)
+    if hasattr(table, "collect_schema"):
+        return _from_polars(name, table.collect() if hasattr(table, "collect") else table)
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return from_arrow(name, table)
+    if isinstance(table, pa.RecordBatchReader):
+        return from_arrow(name, table.read_all())
+    if isinstance(table, Iterable) and not isinstance(table, Mapping | bytes) and not hasattr(table, "read"):
+        return from_rows(name, list(table))
+    raise InputError(f"{name} must be a path, a frame or a list of dicts, not {type(table).__name__}")
+
+
+def from_arrow(name: str, table: pa.Table | pa.RecordBatch) -> Source:
+    return Source(name, table.schema.names, table.num_rows, table.column)
+
+
+def from_rows(
+    name: str, rows: list[Any] | tuple[Any, ...], locate: Callable[[int], str] = row_number
+) -> Source:
+    if set(map(type, rows)) != {dict}:
+        for number, row in enumerate(rows):
+            if not isinstance(row, Mapping):
+                raise InputError(
+                    f"{name} {locate(number)}: {show(row)} is not a mapping of columns to values"
+                )
+    keys = list(dict.fromkeys(chain.from_iterable(rows)))
+
+    def cells(position: int) -> Cells:
+        key = keys[position]
+        return [row.get(key) for row in rows]
+
+    return Source(name, keys, len(rows), cells, locate)
+
+
+def _from_pandas(name: str, frame: Any) -> Source:
+    columns = list(frame.items())
+    for level in frame.index.names:
+        # After `set_index("item_id")` or a `groupby`, a column lives in the index.
+        if level is not None and column_name(level) in ROLES and level not in frame.columns:
+            columns.append((level, frame.index.get_level_values(level)))
+    headers = [header for header, _ in columns]
+    return Source(name, headers, len(frame), lambda position: _pandas_cells(columns[position][1]))
+
+
+def _pandas_cells(series: Any) -> Cells:
+    values = series.values  # For times with a zone, these are in UTC.
+    if isinstance(values, np.ndarray):
+        plain = values.dtype.kind in "iufM" and values.dtype.isnative and values.itemsize <= 8
+        return pa.array(values) if plain else values.tolist()
+    if hasattr(values, "categories"):
+        # Through objects, so that integers do not become floats beside a missing value.
+        present = values.codes >= 0
+        cells = np.full(len(values), None)
+        cells[present] = values.categories.take(values.codes[present]).astype(object)
+        return cells.tolist()
+    if hasattr(values, "__arrow_array__"):
+        return values.__arrow_array__()
+    return list(values)
+
+
+def _from_polars(name: str, frame: Any) -> Source:
+    def cells(position: int) -> Cells:
+        series = frame.to_series(position)
+        # Arrow has no equivalent of these types.
+        foreign = series.dtype.is_object() or "Int128" in str(series.dtype)
+        return series.to_list() if foreign else series.to_arrow()
+
+    return Source(name, frame.columns, frame.height, cells)
