@@ -23,6 +23,17 @@ def compute() -> Any:
     return import_module("pyarrow.compute")
 
 
+def reader(data: bytes | bytearray) -> pa.BufferReader:
+    """Return a reader over a copy that Arrow owns.
+
+    Arrow's threads can outlive a read. If one lets go of a Python object while the interpreter is
+    exiting, the process aborts.
+    """
+    buffer = pa.allocate_buffer(len(data))
+    memoryview(buffer).cast("B")[:] = data
+    return pa.BufferReader(buffer)
+
+
 def lengths(column: pa.Array) -> npt.NDArray[np.int64]:
     """Return each cell's size: bytes for `STRING`, members for `STRINGS`."""
     offsets = np.frombuffer(column.buffers()[1], np.int64, len(column) + 1, column.offset * 8)

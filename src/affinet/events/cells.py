@@ -30,10 +30,10 @@ def to_arrow(cells: Cells, role: Role) -> pa.Array:
     """Return `cells` as `STRING`, int64 or float64; or as timestamps or `STRINGS` for those roles."""
     if isinstance(cells, list):
         return _from_objects(cells, role)
-    if isinstance(cells, pa.ChunkedArray):
-        cells = cells.chunk(0) if cells.num_chunks == 1 else cells
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type) if cells.type.value_type != pa.string_view() else cells
+    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks == 1:
+        cells = cells.chunk(0)  # Combining would copy it.
+    if pa.types.is_dictionary(cells.type) and cells.type.value_type != pa.string_view():
+        cells = cells.cast(cells.type.value_type)
     plain = _plain_type(cells.type, role)
     if plain is not None:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):

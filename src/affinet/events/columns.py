@@ -6,6 +6,7 @@ import pyarrow as pa
 from affinet.events.arrow import (
     STRING,
     STRINGS,
+    Mask,
     compute,
     flags,
     from_mask,
@@ -104,7 +105,7 @@ def read_tags(column: pa.Array) -> pa.Array:
     return pa.LargeListArray.from_arrays(from_numbers(offsets, pa.int64()), members, STRINGS, mask=nulls)
 
 
-def _check_members(members: pa.Array, too_long: np.typing.NDArray[np.bool_]) -> None:
+def _check_members(members: pa.Array, too_long: Mask) -> None:
     refuse(too_long, f"has a member longer than {MAX_ID_BYTES:,} bytes")
     # Compiling the pattern costs more than the rest of a small update, and brackets are rare.
     text = members.buffers()[2].to_pybytes()

@@ -15,13 +15,15 @@ import numpy as np
 import pyarrow as pa
 
 from affinet.base.errors import InputError
-from affinet.events.arrow import STRING, compute, flags, given
-from affinet.events.problems import show
-from affinet.events.schema import MAX_LINE_BYTES
+from affinet.events.arrow import STRING, compute, flags, given, reader
+from affinet.events.problems import show, warn_once
+from affinet.events.schema import MAX_LINE_BYTES, ROLES, Role, column_name
 from affinet.events.source import Cells, Source
 
 _DELIMITERS = ",;\t|"
 _FIRST_LINE = re.compile(rb"[^\s,;|][^\r\n]*")
+_WITH_POINT = re.compile(r"\d+\.0")
+_SAMPLE = 1000
 
 
 class Dialect(NamedTuple):
@@ -39,12 +41,24 @@ def from_delimited(name: str, data: bytearray) -> Source:
     columns = _read_regular(data, dialect, headers) if header_line == 1 else None
     if columns is None:
         columns = _read_strictly(name, data, dialect)
+    for header, cells in zip(map(column_name, headers), columns, strict=True):
+        if ROLES.get(header) is Role.ID:
+            _warn_of_odd_ids(f"{name}: {header}", cells[:_SAMPLE])
 
     def locate(row: int) -> str:
         line, _ = next(islice(_records(name, data, dialect), row + 1, None))
         return f"line {line}"
 
     return Source(name, headers, len(columns[0]), columns.__getitem__, locate)
+
+
+def _warn_of_odd_ids(where: str, sample: Cells) -> None:
+    """Ids stay as typed, but these two forms are usually accidents that stop tables from matching."""
+    ids = [cell for cell in (sample if isinstance(sample, list) else sample.to_pylist()) if cell]
+    if ids and all(map(_WITH_POINT.fullmatch, ids)):
+        warn_once(f"{where} {show(ids[0])} is kept as typed, and differs from {show(ids[0][:-2])}.")
+    elif padded := next((cell for cell in ids if cell != cell.strip()), None):
+        warn_once(f"{where} {show(padded)} keeps its spaces, and differs from {show(padded.strip())}.")
 
 
 def _dialect(data: bytearray) -> Dialect:
@@ -61,13 +75,13 @@ def _records(name: str, data: bytearray, dialect: Dialect) -> Iterator[tuple[int
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     text = io.TextIOWrapper(pa.BufferReader(data), encoding="utf-8", newline="")
-    reader = csv.reader(text, delimiter=dialect.delimiter, skipinitialspace=dialect.padded, strict=True)
+    parser = csv.reader(text, delimiter=dialect.delimiter, skipinitialspace=dialect.padded, strict=True)
     line = 1
     try:
-        for cells in reader:
+        for cells in parser:
             if any(map(str.strip, cells)):
                 yield line, [cell.strip() for cell in cells] if dialect.padded else cells
-            line = reader.line_num + 1
+            line = parser.line_num + 1
     except csv.Error:
         raise InputError(
             f"{name} line {line}: a quote opens a cell and does not close at its end: "
@@ -117,7 +131,7 @@ def _read_regular(data: bytearray, dialect: Dialect, headers: list[str]) -> list
     names = [str(position) for position in range(len(headers))]
     try:
         table = arrow_csv.read_csv(
-            pa.BufferReader(data),
+            reader(data),
             arrow_csv.ReadOptions(column_names=names, block_size=4 << 20),
             arrow_csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=quoted),
             arrow_csv.ConvertOptions(

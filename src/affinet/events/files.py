@@ -9,6 +9,7 @@ import msgspec
 import pyarrow as pa
 
 from affinet.base.errors import InputError
+from affinet.events.arrow import reader
 from affinet.events.delimited import from_delimited
 from affinet.events.frames import from_arrow, from_rows
 from affinet.events.schema import MAX_LINE_BYTES
@@ -75,7 +76,7 @@ def _line_at(data: bytearray, offset: int) -> int:
 def _from_parquet(name: str, data: bytes) -> Source:
     import pyarrow.parquet
 
-    table = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
+    table = pyarrow.parquet.ParquetFile(reader(data)).read()
     table.validate(full=True)  # Parquet's reader does not check that strings are UTF-8.
     return from_arrow(name, table)
 

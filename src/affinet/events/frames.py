@@ -62,17 +62,21 @@ def _from_pandas(name: str, frame: Any) -> Source:
 
 
 def _pandas_cells(series: Any) -> Cells:
-    values = series.values  # For times with a zone, these are in UTC.
-    if isinstance(values, np.ndarray):
-        plain = values.dtype.kind in "iufM" and values.dtype.isnative and values.itemsize <= 8
-        return pa.array(values) if plain else values.tolist()
+    dtype = series.dtype
+    if getattr(dtype, "tz", None) is not None:
+        return pa.array(series.to_numpy(f"datetime64[{dtype.unit}]"))  # In UTC
+    if isinstance(dtype, np.dtype):
+        plain = dtype.kind in "iufM" and dtype.isnative and dtype.itemsize <= 8
+        return pa.array(series.values) if plain else series.tolist()
+    values = series.array
     if hasattr(values, "categories"):
         # Through objects, so that integers do not become floats beside a missing value.
         present = values.codes >= 0
         cells = np.full(len(values), None)
         cells[present] = values.categories.take(values.codes[present]).astype(object)
         return cells.tolist()
-    if hasattr(values, "__arrow_array__"):
+    # A period's Arrow form is a count of months or days, which would pass for an epoch.
+    if hasattr(values, "__arrow_array__") and not hasattr(values, "freq"):
         return values.__arrow_array__()
     return list(values)
 

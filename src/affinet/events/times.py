@@ -31,6 +31,7 @@ _ARROW_TICKS = dict(zip(("s", "ms", "us", "ns"), TICKS_PER_SECOND, strict=True))
 _FUTURE = "is more than a day ahead of this computer's clock: check its unit and its year"
 _BULK_ROWS = 32  # Below this, parsing in Python is quicker than Arrow's calls.
 _YEARS = (1900, 2100)
+_COMPACT_DATES = (1900_00_00, 2100_00_00)
 _SPREADSHEET_DAYS = (36_526, 51_136)  # 2000 to 2039
 
 
@@ -107,13 +108,10 @@ def _extent(values: npt.NDArray[Any]) -> tuple[int | float, int | float]:
 def _from_epochs(values: npt.NDArray[Any], written: bool) -> Micros:
     """Scale numbers by the one unit that their size shows. Zero, which stands in for null, fits any."""
     low, high = _extent(values)
-    if low >= 0:
-        unit = bisect_right(UNIT_BOUNDS, high)
-        agreed = bisect_right(UNIT_BOUNDS, low) == unit
-    if low < 0 or not agreed:
+    unit = bisect_right(UNIT_BOUNDS, abs(high))
+    if low < 0 or bisect_right(UNIT_BOUNDS, low) != unit:
         unit = _common_unit(values)
-    if high < 10**8 or 10**11 < high < 10**12:
-        _check_not_calendar(values, high, written)
+    _check_not_calendar(values, high, written)
     return _scale(values, TICKS_PER_SECOND[unit], low, high)
 
 
@@ -133,27 +131,22 @@ def _check_not_calendar(values: npt.NDArray[Any], high: float, written: bool) ->
     Counters and seconds from a start are valid times too, so only digits that can hardly be anything
     else are refused. The doubtful cases get a warning.
     """
-    minutes = 10**4 if high > 10**11 else 1
-    for (first, last), guess in (
-        (_YEARS, "years"),
-        (_SPREADSHEET_DAYS, "a spreadsheet's day numbers"),
-        ((_YEARS[0] * 10**4 * minutes, _YEARS[1] * 10**4 * minutes), "dates without hyphens"),
-    ):
-        if not first <= high < last:
-            continue
+    per_day = 10**4 if high > 10**11 else 1  # 202401310930 also gives the hour and minute.
+    if _COMPACT_DATES[0] <= high // per_day < _COMPACT_DATES[1]:
         distinct = np.unique(values[values != 0])
-        if distinct[0] < first:
-            return
-        if first > 10**7:
-            month, day = np.divmod(distinct // minutes % 10**4, 100)
-            if not ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
-                return
-            refuse(
-                (values != 0) & (written or len(distinct) > 3), f"looks like a date, not an epoch: {USE_ISO}"
-            )
-        elif len(distinct) == 1:
-            return
-        warn_once(f"Some timestamps look like {guess} but are read as epoch numbers: {USE_ISO}.")
+        days = distinct // per_day
+        month, day = np.divmod(days % 10**4, 100)
+        if ((days >= _COMPACT_DATES[0]) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
+            if written or len(distinct) > 3:
+                refuse(values != 0, f"looks like a date, not an epoch: {USE_ISO}")
+            _doubt("dates without hyphens")
+    for (first, last), guess in ((_YEARS, "years"), (_SPREADSHEET_DAYS, "a spreadsheet's day numbers")):
+        if first <= high < last and first <= values[values != 0].min() < high:
+            _doubt(guess)
+
+
+def _doubt(guess: str) -> None:
+    warn_once(f"Some timestamps look like {guess} but are read as epoch numbers: {USE_ISO}.")
 
 
 def _scale(values: npt.NDArray[Any], ticks: int, low: float, high: float) -> Micros:
