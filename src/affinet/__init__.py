@@ -1,0 +1,33 @@
+"""A real-time social recommender: which items to see, and which people to follow."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from affinet.base.errors import InputError as InputError
+    from affinet.base.errors import StoreError as StoreError
+    from affinet.models.dge import DGE as DGE
+    from affinet.recommender import Recommender as Recommender
+    from affinet.results import Reason as Reason
+    from affinet.results import Recommendation as Recommendation
+
+# Names load on first use, so that the command line can show its help without numba.
+_HOMES = {
+    "DGE": "models.dge",
+    "InputError": "base.errors",
+    "Reason": "results",
+    "Recommendation": "results",
+    "Recommender": "recommender",
+    "StoreError": "base.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'affinet' has no attribute {name!r}")
+    return getattr(import_module(f"affinet.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -45,8 +45,8 @@ def test_where_the_target_comes_from():
 
 
 def test_optional_columns():
-    row = {"network": "x", "timestamp": 0, "action": "hide_item", "item_id": "a"}
-    assert read(row) == [(Action.HIDE_ITEM, None, "a", 0, "x")]
+    row = {"timestamp": 0, "action": "hide_item", "item_id": "a"}
+    assert read(row) == [(Action.HIDE_ITEM, None, "a", 0)]
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,10 @@ class Growing:
         self.grow(before + len(rows))
         self.array[before:] = rows
 
+    def truncate(self, size: int) -> None:
+        """Give back the last rows, which must not have been written."""
+        self.array = np.ndarray(size, self._row, self._bytes, self._offset)
+
     def assign(self, rows: Array) -> None:
         """Replace everything."""
         self._bytes, self._offset, self.array = np.zeros(CACHE_LINE, np.uint8), 0, np.empty(0, self._row)
@@ -84,6 +88,7 @@ def distinct(*parts: Array) -> Nodes:
     """The values that occur in any part, in order."""
     values = np.concatenate(parts, dtype=np.int32, casting="same_kind")
     values.sort()
-    first = np.ones(len(values), np.bool_)
+    first = np.empty(len(values), np.bool_)
+    first[:1] = True
     first[1:] = values[1:] != values[:-1]
     return values[first]

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
+wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # so that a helper compiles once, for int64
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -20,13 +22,14 @@ def kernel(function: F) -> F:
 
 
 def inline(function: F) -> F:
-    """Compile a helper into the kernels that call it, which saves counting references to its arrays."""
+    """Compile a helper into its callers. It counts no references, so it neither makes nor returns arrays."""
     return numba.njit(cache=True, forceinline=True, _nrt=False, **_OPTIONS)(function)
 
 
-def summing_kernel(function: F) -> F:
+def summing(function: F) -> F:
     """Like `inline`, and free to reorder sums so that they vectorise. NaN and infinity still work."""
-    return numba.njit(cache=True, forceinline=True, fastmath={"reassoc", "contract"}, **_OPTIONS)(function)
+    freedom = {"reassoc", "contract"}
+    return numba.njit(cache=True, forceinline=True, _nrt=False, fastmath=freedom, **_OPTIONS)(function)
 
 
 @intrinsic

@@ -19,12 +19,12 @@ class Rows(NamedTuple):
 
 
 @inline
-def row_of(rows: Rows, row: int) -> Array:
-    """A view of one list. Rows that were never written are empty."""
+def span(rows: Rows, row: int) -> tuple[int, int]:
+    """Where one list starts and stops in the pool. Rows that were never written are empty."""
     if row >= len(rows.heads):
-        return rows.pool[:0]
+        return 0, 0
     head = rows.heads[row]
-    return rows.pool[head.start : head.start + head.size]
+    return head.start, head.start + head.size
 
 
 class Ragged:
@@ -72,6 +72,8 @@ class Ragged:
 
     def replace(self, rows: Array, sizes: Array, values: Array) -> None:
         """Set distinct `rows` to consecutive runs of `values`."""
+        if not len(rows):
+            return
         self.clear(rows)
         self.reserve(rows, sizes)
         self.heads.array["size"][rows] = sizes
@@ -79,8 +81,8 @@ class Ragged:
 
     def clear(self, rows: Array) -> None:
         """Empty the lists, and overwrite what they held."""
-        rows = rows[rows < len(self.heads)].astype(np.int64)
-        _wipe(self.heads.array, self.pool.array.view(np.uint8), self.pool.array.itemsize, rows)
+        pool = self.pool.array
+        _wipe(self.heads.array, pool.view(np.uint8), pool.itemsize, rows.astype(np.int64))
 
     def drop_first(self, rows: Array, counts: Array) -> None:
         """Shorten distinct lists from the front, at a cost that does not depend on their length."""
@@ -146,6 +148,8 @@ def _move(heads: Array, pool: Array, width: int, rows: Array, rooms: Array, end:
 @kernel
 def _wipe(heads: Array, pool: Array, width: int, rows: Array) -> None:
     for row in rows:
-        head = heads[row]
-        pool[head.start * width : (head.start + head.size) * width] = 0
-        head.size = 0
+        if row < len(heads):
+            head = heads[row]
+            for byte in range(head.start * width, (head.start + head.size) * width):
+                pool[byte] = 0
+            head.size = 0

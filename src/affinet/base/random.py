@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from affinet.base.jit import inline
+from affinet.base.jit import inline, wide
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
@@ -30,9 +30,9 @@ def draw(state: np.uint64) -> tuple[np.uint64, np.uint64]:
 
 
 @inline
-def below(bits: np.uint64, limit: int) -> np.int64:
+def below(bits: np.uint64, limit: int) -> int:
     """An integer in [0, limit), from the high half of `bits`. `limit` is under 2**32."""
-    return np.int64(((bits >> _HALF) * np.uint64(limit)) >> _HALF)
+    return wide(((bits >> _HALF) * np.uint64(limit)) >> _HALF)
 
 
 @inline

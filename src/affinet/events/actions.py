@@ -35,7 +35,7 @@ def read_actions(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
         "action": from_numbers(codes, pa.int8()),
         "user_id": users if has_actor.all() else only(users, has_actor),
         "target_id": targets,
-        **{name: columns[name] for name in ("timestamp", "network") if name in columns},
+        **({"timestamp": columns["timestamp"]} if "timestamp" in columns else {}),
     }
 
 

@@ -78,7 +78,7 @@ SCHEMAS = {
         ("timestamp", "author_id", "text", "audience", "tags", "entities"),
         clearable=("text", "audience"),
     ),
-    "actions": Schema(("action",), ("user_id", "target_id", "item_id", "event_id", "timestamp", "network")),
+    "actions": Schema(("action",), ("user_id", "target_id", "item_id", "event_id", "timestamp")),
 }
 TABLES = tuple(SCHEMAS)
 

@@ -1,0 +1,1 @@
+"""The models, behind one protocol, and the parts that they share."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affinet.base.arrays import CACHE_LINE, NONE, Array, Nodes, Vectors
-from affinet.base.jit import inline, kernel, prefetch
+from affinet.base.jit import inline, kernel, prefetch, wide
 from affinet.base.random import below, draw, stream
 from affinet.models.embedding.tile import LANES, TILE, step
 from affinet.models.embedding.tree import MAX_DEPTH, Branches
@@ -39,7 +39,7 @@ def train(
     seed: int,
     first: int,
 ) -> None:
-    """Predict each token from its window. Walk `w` draws from `(seed, first + w)`, and ends at its first NONE.
+    """Predict each token from its window. Walk `w` draws from `(seed, first + w)`, and ends at any NONE.
 
     `top` stands in for the first rows of the outputs. As in word2vec, each window's reach is drawn
     from 1 to `window`. Its negatives are shared.
@@ -47,7 +47,7 @@ def train(
     length, width = walks.shape[1], inputs.shape[1]
     most = objective.negatives + 1 if objective.negatives else MAX_DEPTH
     targets = _Targets(
-        np.full((length, most + TILE), np.int64(inputs.ctypes.data)),
+        np.full((length, most + TILE), wide(inputs.ctypes.data)),
         np.zeros((length, most + LANES), np.float32),
         np.zeros(length, np.int64),
     )
@@ -132,8 +132,8 @@ def _draw_negatives(walk: Nodes, objective: Objective, targets: _Targets, state:
 
 
 @inline
-def _address(matrix: Vectors, row: int) -> np.int64:
-    return np.int64(matrix.ctypes.data) + row * matrix.strides[0]
+def _address(matrix: Vectors, row: int) -> int:
+    return wide(matrix.ctypes.data) + row * matrix.strides[0]
 
 
 @inline

@@ -93,7 +93,7 @@ class _Step:
         return vectors[0]
 
     def _error(self, labels: Value, dots: Value) -> Value:
-        """label - sigmoid(dot), with sigmoid(x) = 1/2 + tanh(x/2)/2 by its Pade approximant (error < 2e-4)."""
+        """label - sigmoid(dot), with sigmoid(x) = 1/2 + tanh(x/2)/2 by a Pade fraction (error < 2e-4)."""
         b = self.b
         square = b.fmul(dots, dots)
         above, under = (self._polynomial(square, terms) for terms in ((1, 420, 15120), (60, 6720, 60480)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affinet.base.arrays import NONE, Array, Growing, Nodes
-from affinet.base.jit import inline, kernel
+from affinet.base.jit import inline, kernel, wide
 from affinet.base.random import below, draw, stream
 
 MAX_DEPTH = 64
@@ -84,7 +84,7 @@ def _huffman(tree: Branches, children: Array, leaves: Nodes, weights: Array) -> 
     for inner in range(len(merged) - 1, -1, -1):
         for side in range(2):
             if leaf < len(leaves) and (lightest == inner or weights[leaf] <= merged[lightest]):
-                _attach(tree, children, 2 * inner + side, ~np.int64(leaves[leaf]))
+                _attach(tree, children, 2 * inner + side, ~wide(leaves[leaf]))
                 merged[inner] += weights[leaf]
                 leaf += 1
             else:
@@ -96,7 +96,7 @@ def _huffman(tree: Branches, children: Array, leaves: Nodes, weights: Array) -> 
 @kernel
 def _split(tree: Branches, children: Array, nodes: Nodes, beside: Nodes, inner: int, seed: int) -> None:
     for i, node in enumerate(nodes):
-        limit, state, host = np.log2(inner + 1) + SLACK, stream(seed, node), np.int64(beside[i])
+        limit, state, host = np.log2(inner + 1) + SLACK, stream(seed, node), wide(beside[i])
         # A descent by coin tosses ends deeper than the limit with probability under 2**-SLACK.
         while host == NONE or not 0 < depth(tree, host) <= limit:
             child = 0
@@ -104,7 +104,7 @@ def _split(tree: Branches, children: Array, nodes: Nodes, beside: Nodes, inner: 
                 state, bits = draw(state)
                 child = children[2 * child + below(bits, 2)]
             host = ~child
-        _attach(tree, children, np.int64(tree.above_leaf[host]), inner)
+        _attach(tree, children, wide(tree.above_leaf[host]), inner)
         _attach(tree, children, 2 * inner, ~host)
-        _attach(tree, children, 2 * inner + 1, ~np.int64(node))
+        _attach(tree, children, 2 * inner + 1, ~wide(node))
         inner += 1

@@ -1,0 +1,73 @@
+"""A graph and its model, advanced one batch at a time, and restored from a snapshot and a log."""
+
+import logging
+from pathlib import Path
+from typing import Self
+
+from affinet.base.errors import StoreError
+from affinet.base.work import progress
+from affinet.graph.apply import apply
+from affinet.graph.graph import Graph
+from affinet.models.protocol import Context, Model
+from affinet.settings import Settings
+from affinet.store import snapshot
+from affinet.store.folder import Folder
+from affinet.store.log import Entry
+
+logger = logging.getLogger("affinet")
+
+
+class Engine:
+    STATE = ("graph", "model", "sequence")
+
+    def __init__(self, settings: Settings, threads: int) -> None:
+        self.settings, self.threads = settings, threads
+        self.graph = Graph(settings)
+        self.model: Model = settings.model.build(Context(self.graph, settings.seed, threads))
+        self.sequence = 0  # of the last batch applied
+        self.saved = 0  # of the last batch in a data folder's snapshot
+        self.torn = False  # a batch was cut short, say by Ctrl-C, so the state is neither before nor after it
+
+    def apply(self, entry: Entry) -> None:
+        """The one way in."""
+        self.torn = True
+        self.model.absorb(apply(self.graph, entry.batch, entry.history), entry.learn)
+        self.sequence += 1
+        self.torn = False
+
+    def save(self, path: Path, log_identity: str | None = None) -> None:
+        try:
+            snapshot.write(path, self, {"settings": self.settings.to_json(), "log": log_identity})
+        except OSError as error:
+            raise StoreError(f"cannot write {path}: {error.strerror}") from error
+
+    @classmethod
+    def load(cls, path: Path, threads: int) -> Self:
+        with snapshot.read(path) as saved:
+            engine = cls(Settings.of(saved.about["settings"]), threads)
+            saved.restore(engine)
+        return engine
+
+    @classmethod
+    def recover(cls, folder: Folder, settings: Settings, threads: int) -> Self:
+        """Take the folder's snapshot if it fits the log and the settings, and replay the rest."""
+        engine, log = cls(settings, threads), folder.log
+        if folder.snapshot.exists():
+            try:
+                with snapshot.read(folder.snapshot) as saved:
+                    if (
+                        saved.about["log"] == log.meta("identity")
+                        and Settings.of(saved.about["settings"]) == settings
+                    ):
+                        saved.restore(engine)
+            except StoreError as error:
+                logger.warning("%s. Rebuilding from the log.", error)
+                engine = cls(settings, threads)
+        if engine.sequence > log.last:  # a writer saved it after this reader took its view of the log
+            return engine
+        engine.saved = engine.sequence
+        with progress("Replaying", log.last - engine.saved) as report:
+            for entry in log.entries(after=engine.saved):
+                engine.apply(entry)
+                report(engine.sequence - engine.saved)
+        return engine

@@ -1,0 +1,157 @@
+"""The one way in: applies a validated batch to the graph. It never rejects."""
+
+import numpy as np
+
+from affinet.base.arrays import NO_NODES, NONE, Array, Mask, Nodes, Times, distinct
+from affinet.base.strings import Strings
+from affinet.events import SECOND, Action, Batch
+from affinet.graph.actions import Actions
+from affinet.graph.columns import Columns
+from affinet.graph.deletion import delete
+from affinet.graph.edges import new_edges
+from affinet.graph.graph import KIND, NETWORK, Change, Graph
+from affinet.graph.items import describe
+from affinet.graph.nodes import DELETED, ITEM, USER, witness
+from affinet.graph.times import FOREVER, LONG_AGO, UNDATED
+
+
+def apply(graph: Graph, batch: Batch, history: bool) -> Change:
+    """Undated rows are from long ago if the batch is `history`, and otherwise take the clock."""
+    return _Application(graph, batch, history).run()
+
+
+class _Application:
+    def __init__(self, graph: Graph, batch: Batch, history: bool) -> None:
+        self.graph, self.history = graph, history
+        tables = batch.interactions, batch.follows, batch.items, batch.actions
+        self.interactions, self.follows, self.items, self.actions = (
+            None if table is None else Columns(table) for table in tables
+        )
+        for table in filter(None, (self.interactions, self.follows)):
+            graph.last_event = max(graph.last_event, int(table.times.max()))
+        if self.items:
+            graph.last_item = max(graph.last_item, int(self.items.times.max()))
+        self.now = LONG_AGO if history else graph.clock
+        self.change = Change.nothing()
+        self.active: list[Nodes] = [NO_NODES]
+
+    def run(self) -> Change:
+        """Dated deletions come first, so that they drop older rows and spare newer ones."""
+        graph, change = self.graph, self.change
+        interactions, follows = len(graph.interactions), len(graph.follows)
+        actions = Actions(graph, self.actions, self.now, self.history) if self.actions else None
+        if actions:
+            self._delete(*actions.deletions(dated=True))
+        if self.items:
+            self._add_items(self.items)
+        if self.interactions:
+            self._add_interactions(self.interactions)
+        if self.follows or actions:
+            self._switch_follows(self.follows, actions)
+        if actions:
+            self._weaken(graph.interactions.ends(actions.apply_the_rest()))
+            nodes, _ = actions.deletions(dated=False)
+            self._delete(nodes, np.full(len(nodes), FOREVER))
+        if graph.rules.expire_after:
+            expired = graph.interactions.expire(graph.last_event - int(graph.rules.expire_after * SECOND))
+            graph.interactions.texts.clear(expired)
+            self.active.append(graph.interactions.ends(expired))
+        change.interactions = np.arange(interactions, len(graph.interactions), dtype=np.int32)
+        change.follows = np.arange(follows, len(graph.follows), dtype=np.int32)
+        change.active = distinct(*self.active, change.weakened, change.described, change.deleted)
+        return change
+
+    def _add_items(self, table: Columns) -> None:
+        nodes, times = self.graph.nodes, self._times(table)
+        ids, author_ids = table.strings("item_id"), table.optional("author_id")
+        items = nodes.add(ids, ITEM)
+        authors = np.full(table.size, NONE, np.int32) if author_ids is None else nodes.add(author_ids, USER)
+        rows = np.argsort(times, kind="stable")
+        if nodes.has_tombstones:
+            orphaned = (authors != NONE) & ~self._outlives(authors, table)
+            # An undated row brings an item back, unless this very batch deletes it.
+            asked_back = self._takes_clock(table) & ~np.isin(items, self.change.deleted)
+            wanted = ~orphaned & (self._outlives(items, table) | asked_back)
+            self._delete(items[orphaned], nodes.records["deleted"][authors[orphaned]])
+            nodes.revive(items, ids, wanted)
+            if author_ids is not None:
+                nodes.revive(authors, author_ids, wanted & (authors != NONE))
+            rows = rows[wanted[rows]]
+        self.active.append(describe(self.graph, table, rows, items, authors, times))
+        self.change.described = distinct(items[rows])
+
+    def _add_interactions(self, table: Columns) -> None:
+        graph, first = self.graph, len(self.graph.interactions)
+        edges, wanted = self._edges(table, "item_id", ITEM)
+        if (weights := table.numbers("weight", 1)) is not None:
+            edges["weight"], edges["strength"] = weights, weights.clip(0, _STRONGEST)
+        if "kind" in table:
+            edges["kind"] = graph.labels.add(table.strings("kind"), KIND)
+            kinds, places = np.unique(edges["kind"], return_inverse=True)
+            factors = [graph.rules.weight_of(kind) for kind in graph.labels.strings(kinds).to_text()]
+            edges["strength"] *= np.array(factors, np.float32)[places]
+        graph.interactions.record(edges, wanted, table.optional("event_id"), table.optional("text"))
+        self._witness(graph.interactions.records[first:])
+
+    def _switch_follows(self, table: Columns | None, actions: Actions | None) -> None:
+        parts = []
+        if table:
+            edges, wanted = self._edges(table, "target_id", USER)
+            wanted = (edges["source"] != edges["target"]) & (True if wanted is None else wanted)
+            self._witness(edges[wanted])
+            parts.append((edges[wanted], wanted[wanted], self._takes_clock(table)[wanted]))
+        if actions:
+            parts.append(actions.pairs(None, Action.UNFOLLOW, USER))
+        ended = self.graph.follows.switch(
+            *(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True)))
+        )
+        if len(ended):
+            self._weaken(self.graph.follows.ends(ended))
+
+    def _edges(self, table: Columns, target: str, side: int) -> tuple[Array, Mask | None]:
+        """A table's rows as edges and, once something has been deleted, which of them count."""
+        nodes, ids = self.graph.nodes, (table.strings("user_id"), table.strings(target))
+        sources, targets = nodes.add(ids[0], USER), nodes.add(ids[1], side)
+        edges = new_edges(sources, targets, self._times(table))
+        if "network" in table:
+            edges["network"] = self.graph.labels.add(table.strings("network"), NETWORK)
+        return edges, self._surviving(table, sources, targets, ids, side) if nodes.has_tombstones else None
+
+    def _surviving(
+        self, table: Columns, sources: Nodes, targets: Nodes, ids: tuple[Strings, Strings], side: int
+    ) -> Mask:
+        nodes = self.graph.nodes
+        wanted = self._outlives(sources, table) & self._outlives(targets, table)
+        if side == ITEM:
+            wanted &= ~nodes.has(targets, DELETED)
+        nodes.revive(sources, ids[0], wanted)
+        nodes.revive(targets, ids[1], wanted)
+        return wanted
+
+    def _outlives(self, nodes: Nodes, table: Columns) -> Mask:
+        """Which rows are later than their node's deletion. For a node that has returned, the clock is."""
+        later = self._times(table) > self.graph.nodes.records["deleted"][nodes]
+        return later | self._takes_clock(table) & ~self.graph.nodes.has(nodes, DELETED)
+
+    def _times(self, table: Columns) -> Times:
+        return np.where(table.times == UNDATED, self.now, table.times)
+
+    def _takes_clock(self, table: Columns) -> Mask:
+        return (table.times == UNDATED) & (not self.history)
+
+    def _witness(self, edges: Array) -> None:
+        times = edges["time"].copy()
+        for end in (edges["source"].copy(), edges["target"].copy()):
+            witness(self.graph.nodes.records, end, times)
+            self.active.append(end)
+
+    def _delete(self, nodes: Nodes, times: Times) -> None:
+        buried, weakened = delete(self.graph, nodes, times)
+        self.change.deleted = distinct(self.change.deleted, buried)
+        self._weaken(weakened)
+
+    def _weaken(self, nodes: Nodes) -> None:
+        self.change.weakened = distinct(self.change.weakened, nodes)
+
+
+_STRONGEST = 1e20  # so that sums of strengths stay finite in float32

@@ -1,0 +1,44 @@
+"""Reads a validated Arrow table as the flat arrays that the graph takes."""
+
+import numpy as np
+import pyarrow as pa
+
+from affinet.base.arrays import Array, Mask, Times
+from affinet.base.strings import Strings
+from affinet.graph.times import UNDATED
+
+
+class Columns:
+    """Each method gives None for a column that the table lacks."""
+
+    def __init__(self, table: pa.RecordBatch) -> None:
+        self._columns = dict(zip(table.schema.names, table.columns, strict=True))
+        self.size: int = table.num_rows
+        given = self.numbers("timestamp", UNDATED)
+        self.times: Times = np.full(self.size, UNDATED) if given is None else given
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._columns
+
+    def strings(self, name: str) -> Strings:
+        return Strings.of_arrow(self._columns[name])
+
+    def optional(self, name: str) -> Strings | None:
+        return self.strings(name) if name in self else None
+
+    def numbers(self, name: str, default: float) -> Array | None:
+        if name not in self:
+            return None
+        column = self._columns[name]
+        return (column.fill_null(default) if column.null_count else column).to_numpy().copy()
+
+    def given(self, name: str) -> Mask:
+        """Which rows are not null."""
+        if name not in self or not self._columns[name].null_count:
+            return np.full(self.size, name in self)
+        return self._columns[name].is_valid().to_numpy(zero_copy_only=False)
+
+    def lists(self, name: str, rows: Array) -> tuple[Array, Strings]:
+        """The lengths of some rows' lists, which are not null, and their members end to end."""
+        column = self._columns[name].take(rows)
+        return np.diff(column.offsets.to_numpy()), Strings.of_arrow(column.flatten())

@@ -1,0 +1,137 @@
+"""The one check of what a request may be shown. It removes; it never lowers a score."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from affinet.base.arrays import NO_NODES, NONE, Array, Mask, Nodes
+from affinet.base.jit import inline, kernel, wide
+from affinet.base.ragged import Rows, span
+from affinet.base.strings import Strings
+from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, links, stands
+from affinet.graph.graph import AUDIENCE, TAG, Graph
+from affinet.graph.nodes import HIDDEN, ITEM, PRESENT
+from affinet.graph.times import FOREVER
+
+_BLOCKED, _DISMISSED, _KNOWN = 1, 2, 4  # four bits for each node
+
+
+class Gate(NamedTuple):
+    """One request's filter. Valid until the graph next changes."""
+
+    nodes: Array
+    marks: Array
+    item_tags: Rows
+    tags: Nodes  # empty if any will do; an unknown tag is NONE
+    audiences: Nodes
+    user: int
+    at: int
+
+
+def gate_for(
+    graph: Graph,
+    user: int,
+    side: int,
+    at: int,
+    exclude: Nodes = NO_NODES,
+    tags: Sequence[str] = (),
+    audiences: Sequence[str] = (),
+    repeats: bool = False,
+    until: int = FOREVER,
+) -> Gate:
+    """The filter for showing nodes of one side to `user`, who may be NONE, by their events before `until`."""
+    marks = np.zeros(len(graph.nodes) // 2 + 1, np.uint8)
+    known = (graph.interactions if side == ITEM else graph.follows).view(until)
+    _mark(marks, user, exclude, graph.blocks.view(until), graph.dismissals.view(until), known, repeats)
+    wanted = _labels(graph, tags, TAG), _labels(graph, audiences, AUDIENCE)
+    return Gate(graph.nodes.records, marks, graph.tags.rows, *wanted, user, at)
+
+
+def _labels(graph: Graph, names: Sequence[str], space: int) -> Nodes:
+    return graph.labels.find(Strings.of_text(names), space) if names else NO_NODES
+
+
+@inline
+def visible(gate: Gate, node: int) -> bool:
+    """Whether the request may learn of a node at all, say in a reason."""
+    record = gate.nodes[node]
+    if record.flags & (PRESENT | HIDDEN) != PRESENT or record.created > gate.at:
+        return False
+    if _marks(gate.marks, node) & (_BLOCKED | _DISMISSED):
+        return False
+    author = wide(record.author)
+    if author != NONE and (gate.nodes[author].flags & HIDDEN or _marks(gate.marks, author) & _BLOCKED):
+        return False
+    return record.audience == NONE or _holds(gate.audiences, record.audience)
+
+
+@inline
+def admits(gate: Gate, node: int) -> bool:
+    """Whether a node may be recommended."""
+    if _marks(gate.marks, node) or not visible(gate, node):
+        return False
+    if gate.user != NONE and (node == gate.user or gate.nodes[node].author == gate.user):
+        return False
+    if not len(gate.tags):
+        return True
+    start, stop = span(gate.item_tags, node)
+    while start < stop and not _holds(gate.tags, gate.item_tags.pool[start]):
+        start += 1
+    return start < stop
+
+
+@kernel
+def admitted(gate: Gate, nodes: Nodes) -> Mask:
+    found = np.empty(len(nodes), np.bool_)
+    for i, node in enumerate(nodes):
+        found[i] = admits(gate, wide(node))
+    return found
+
+
+@inline
+def _holds(values: Nodes, value: int) -> bool:
+    found = False
+    for held in values:
+        found |= held == value
+    return found
+
+
+@inline
+def _marks(marks: Array, node: int) -> int:
+    return (marks[node >> 1] >> 4 * (node & 1)) & 15
+
+
+@inline
+def _set(marks: Array, node: int, mark: int) -> None:
+    marks[node >> 1] |= mark << 4 * (node & 1)
+
+
+@kernel
+def _mark(
+    marks: Array,
+    user: int,
+    exclude: Nodes,
+    blocks: Relation,
+    dismissals: Relation,
+    known: Relation,
+    repeats: bool,
+) -> None:
+    for node in exclude:
+        if node != NONE:
+            _set(marks, wide(node), wide(_KNOWN))
+    if user == NONE:
+        return
+    sources = (
+        (blocks, OUT, _BLOCKED),
+        (blocks, IN, _BLOCKED),
+        (dismissals, OUT, _DISMISSED),
+        (known, OUT, _KNOWN),
+    )
+    for relation, direction, mark in sources:
+        for slot in range(*links(relation, user, direction)):
+            # With repeats on, an item that the user disliked still stays away.
+            if stands(relation, slot) and not (
+                mark == _KNOWN and repeats and edge_at(relation, slot).strength
+            ):
+                _set(marks, far_end(relation, slot), mark)

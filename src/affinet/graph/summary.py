@@ -1,0 +1,46 @@
+"""The graph in plain values: one user's history, and overall counts."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from affinet.base.arrays import Nodes
+from affinet.graph.edges import OUT
+from affinet.graph.graph import Graph
+from affinet.graph.nodes import ITEM, USER
+from affinet.graph.times import FOREVER, LONG_AGO
+
+
+def history(graph: Graph, user: Nodes) -> list[dict[str, Any]]:
+    """The standing interactions of the user in a one-element array, newest first."""
+    numbers = graph.interactions.standing(user, OUT)[::-1]
+    edges = graph.interactions.records[numbers]
+    columns = {
+        "item_id": graph.nodes.ids(edges["target"]).to_text(),
+        "timestamp": map(_moment, edges["time"].tolist()),
+        "kind": graph.labels.strings(edges["kind"]).to_text(),
+        "weight": (float(str(weight)) for weight in edges["weight"]),  # 0.1 rather than 0.10000000149
+        "text": (graph.interactions.texts[number].tobytes().decode() for number in numbers),
+        "event_id": graph.interactions.event_ids(numbers).to_text(),
+        "network": graph.labels.strings(edges["network"]).to_text(),
+    }
+    rows = zip(*columns.values(), strict=True)
+    return [
+        {name: None if value == "" else value for name, value in zip(columns, row, strict=True)}
+        for row in rows
+    ]
+
+
+def counts(graph: Graph) -> dict[str, Any]:
+    return {
+        "users": len(graph.nodes.present(USER)),
+        "items": len(graph.nodes.present(ITEM)),
+        "interactions": int(np.count_nonzero(graph.interactions.records["ended"] == FOREVER)),
+        "follows": int(np.count_nonzero(graph.follows.records["ended"] == FOREVER)),
+        "clock": _moment(graph.clock),
+    }
+
+
+def _moment(time: int) -> datetime | None:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time) if time > LONG_AGO else None

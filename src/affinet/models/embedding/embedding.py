@@ -1,0 +1,154 @@
+"""Keeps node vectors up with the graph: walks from the active nodes, trained as they are made."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from affinet.base.arrays import NO_NODES, NONE, Growing, Mask, Nodes, Vectors, distinct
+from affinet.base.jit import kernel
+from affinet.base.strings import Strings
+from affinet.base.work import spread
+from affinet.graph.graph import NETWORK, Change, View
+from affinet.models.embedding.semantics import Semantics
+from affinet.models.embedding.space import Network, Space
+from affinet.models.embedding.transitions import Source
+from affinet.models.embedding.walks import Gait, walk
+from affinet.models.protocol import Context
+
+Rate = Annotated[float, Meta(gt=0, le=0.25)]
+_PIECE_TOKENS = 1 << 14  # all that a thread holds of the walks
+_STEPS = 64  # the fewest pieces over which a rate falls
+
+
+@dataclass(frozen=True)
+class Training:
+    """The settings of every model that learns from walks. The defaults are the DGE paper's."""
+
+    dimensions: Annotated[int, Meta(ge=1, le=4096)] = 128
+    walks: Annotated[int, Meta(ge=1, le=100_000)] = 30  # from each active node
+    length: Annotated[int, Meta(ge=2, le=10_000)] = 40  # nodes in a walk
+    window: Annotated[int, Meta(ge=1, le=1000)] = 8
+    negatives: Annotated[int, Meta(ge=0, le=100)] = 0  # 0 means hierarchical softmax
+    rate: Rate = 0.025  # at the start of a fit; it falls to 0
+    update_rate: Rate = 0.005
+    tokens_per_event: Annotated[int, Meta(ge=1)] | None = None  # caps the work of an update
+    neighbours: Annotated[int, Meta(ge=0, le=100)] = 10  # similar items linked to each item
+
+
+@dataclass(frozen=True)
+class Terrain:
+    """What is walked, and how."""
+
+    gait: Gait
+    weighted: bool = True
+    networks: dict[str, float] = field(default_factory=dict)
+    tie: float = 0.0
+
+
+class Embedding:
+    STATE = ("semantics", "_space", "_blend", "_walked", "_placed")
+
+    def __init__(self, context: Context, training: Training, terrain: Terrain) -> None:
+        self._context, self._training, self._terrain = context, training, terrain
+        self.semantics = Semantics(context.graph, training.neighbours)
+        self._space = Space(training.dimensions, training.negatives, len(terrain.networks) or 1, context.seed)
+        self.width = self._space.width
+        self._blend = Growing(np.float32, (self.width,))  # Eq. 18, with several networks
+        self._walked = 0  # walks so far, which numbers the next
+        self._placed = 0
+        self._visited = Growing(np.bool_)  # scratch by node, all false between calls
+
+    @property
+    def vectors(self) -> Vectors:
+        """A padded row for every node."""
+        networks = self._space.networks
+        return (networks[0].inputs if len(networks) == 1 else self._blend).array
+
+    def absorb(self, view: View, change: Change, learn: bool) -> Nodes:
+        """Return the nodes whose vectors may have changed."""
+        active = distinct(change.active, self.semantics.absorb(change.described, change.deleted))
+        networks, total, plans = self._space.networks, len(view.nodes), []
+        self._visited.grow(total)
+        before = self._placed
+        for number, network in enumerate(networks):
+            source = Source(view, self.semantics.similar, self._foreign(number), self._terrain.weighted)
+            network.transitions.refresh(source, active, change.weakened, self._context.threads)
+            starts, new = self._space.admit(network, active, total)
+            self._placed += new
+            if len(starts):
+                plans.append((network, starts))
+        self._space.forget(change.deleted)
+        events = len(change.interactions) + len(change.follows) + len(change.described)
+        # A batch that brings most of the nodes is trained like a fit.
+        visited = self._learn(view, plans, self._placed > 2 * before, events) if learn and plans else []
+        changed = distinct(active, *visited)
+        self._visited.array[changed] = False
+        if len(networks) > 1:
+            self._blend.grow(total)
+            self._tie(changed, 0)
+        return changed
+
+    def _foreign(self, number: int) -> Nodes:
+        """A network leaves out the other named networks' edges. All share the rest."""
+        if not self._terrain.networks:
+            return NO_NODES
+        labels = self._context.graph.labels.find(Strings.of_text(list(self._terrain.networks)), NETWORK)
+        labels[number] = NONE
+        return labels[labels != NONE]
+
+    def _learn(
+        self, view: View, plans: list[tuple[Network, Nodes]], afresh: bool, events: int
+    ) -> list[Nodes]:
+        training, threads = self._training, self._context.threads
+        walks = training.walks * max(len(starts) for _, starts in plans)
+        if training.tokens_per_event and not afresh:
+            walks = min(walks, -(-training.tokens_per_event * max(events, 1) // training.length))
+        size = max(1, min(_PIECE_TOKENS // training.length, walks // (_STEPS if afresh else 1)))
+        pieces, first = -(-walks // size), self._walked
+        if pieces > 1:
+            shuffle = np.random.default_rng((self._context.seed, first)).permutation
+            plans = [(network, shuffle(starts)) for network, starts in plans]
+        visited: list[Nodes] = []
+
+        def work(piece: int) -> None:
+            rate = training.rate * (1 - piece / pieces) if afresh else training.update_rate
+            block = np.empty((min(size, walks - piece * size), training.length), np.int32)
+            for network, starts in plans:
+                number, table = first + piece * size, network.transitions.rows
+                walk(table, view.nodes, self._terrain.gait, starts, self._context.seed, number, block)
+                self._space.train(network, block, training.window, rate, number, min(threads, pieces))
+                if len(new := _first_visits(block, self._visited.array)):
+                    visited.append(new)
+                if len(self._space.networks) > 1:
+                    self._tie(distinct(block[block != NONE]), rate * self._terrain.tie)
+
+        if len(self._space.networks) > 1:
+            self._blend.grow(len(view.nodes))
+        spread(work, pieces, threads, "Training")
+        self._walked += walks
+        return visited
+
+    def _tie(self, nodes: Nodes, step: float) -> None:
+        """Blend each node over the networks that have it (Eq. 18), and step along Eq. 20's gradient."""
+        networks = self._space.networks
+        weights = np.array([*self._terrain.networks.values()], np.float32)[:, None]
+        shares = weights * np.array([network.placed.array[nodes] for network in networks])
+        shares = (shares / np.maximum(shares.sum(axis=0), 1e-30))[:, :, None]
+        inputs = np.array([network.inputs.array[nodes] for network in networks])
+        self._blend.array[nodes] = blend = (shares * inputs).sum(axis=0)
+        if step:
+            for network, move in zip(networks, min(1, 2 * step) * shares * (blend - inputs), strict=True):
+                network.inputs.array[nodes] += move
+
+
+@kernel
+def _first_visits(walks: Nodes, visited: Mask) -> Nodes:
+    """Threads may report the same node twice, but never miss one."""
+    found, count = np.empty(walks.size, np.int32), 0
+    for node in walks.ravel():
+        if node != NONE and not visited[node]:
+            visited[node], found[count] = True, node
+            count += 1
+    return found[:count].copy()

@@ -1,0 +1,139 @@
+"""Skip-gram's parameters for a graph that grows: inputs for each network, and outputs that they share."""
+
+import threading
+
+import numpy as np
+
+from affinet.base.arrays import NONE, Array, Growing, Mask, Nodes, Vectors
+from affinet.base.jit import inline, kernel, wide
+from affinet.base.ragged import Rows, span
+from affinet.base.random import draw, fraction, stream
+from affinet.models.embedding.skipgram import Objective, train
+from affinet.models.embedding.tile import SLAB
+from affinet.models.embedding.transitions import Transitions
+from affinet.models.embedding.tree import Tree
+
+_TOP = 64  # inner nodes of the tree that each thread trains in a copy of its own
+_NEIGHBOURS = 64  # of each block, in a new node's first vector
+
+
+class Network:
+    """One network's transition matrix and input vectors. A node with no edges there has zeros."""
+
+    STATE = ("transitions", "inputs", "placed")
+
+    def __init__(self, width: int) -> None:
+        self.transitions = Transitions()
+        self.inputs = Growing(np.float32, (width,))
+        self.placed = Growing(np.bool_)
+
+
+class Space:
+    """Rows are padded with zeros to a whole number of slabs. The zeros get no gradient."""
+
+    STATE = ("networks", "_outputs", "_tree", "_noise", "_copies")
+
+    def __init__(self, dimensions: int, negatives: int, networks: int, seed: int) -> None:
+        self._dimensions, self._negatives, self._seed = dimensions, negatives, seed
+        self.width = -(-dimensions // SLAB) * SLAB
+        self.networks = [Network(self.width) for _ in range(networks)]
+        self._outputs = Growing(np.float32, (self.width,))
+        self._tree = Tree()
+        self._noise = Growing(np.int32)  # each node, about degree ** 0.75 times
+        self._copies = Growing(np.int32)  # by node: how often it stands in the noise
+        self._merging = threading.Lock()
+
+    def admit(self, network: Network, nodes: Nodes, total: int) -> tuple[Nodes, int]:
+        """Give a vector to each of `nodes` that has edges, and take it from the others.
+
+        Return those with edges, and how many of them are new.
+        """
+        network.inputs.grow(total)
+        network.placed.grow(total)
+        degrees, beside = network.transitions.degrees(nodes), np.full(len(nodes), NONE, np.int32)
+        vectors = network.inputs.array, network.placed.array, self._dimensions
+        new = _place(network.transitions.rows, *vectors, nodes, degrees, self._seed, beside)
+        linked = degrees > 0
+        if self._negatives:
+            self._outputs.grow(total)
+            self._copies.grow(total)
+            self._noise.append(_more_noise(self._copies.array, nodes, degrees))
+        elif new:
+            self._tree.add(nodes[linked], degrees[linked], beside[linked], total, self._seed)
+            self._outputs.grow(len(self._tree))
+        return nodes[linked], new
+
+    def forget(self, nodes: Nodes) -> None:
+        if self._negatives:
+            self._outputs.array[nodes] = 0
+
+    def train(
+        self, network: Network, walks: Nodes, window: int, rate: float, first: int, threads: int
+    ) -> None:
+        """Any number of threads may call this at once."""
+        outputs = self._outputs.array
+        objective = Objective(outputs, self._tree.branches, self._noise.array, self._negatives)
+        if threads == 1 or self._negatives:
+            train(walks, network.inputs.array, objective, outputs[:0], window, rate, self._seed, first)
+            return
+        # Every token writes the tree's top, so threads that shared it would wait on each other's caches.
+        before = outputs[:_TOP].copy()
+        top = Growing(np.float32, (self.width,))
+        top.append(before)
+        train(walks, network.inputs.array, objective, top.array, window, rate, self._seed, first)
+        with self._merging:
+            outputs[:_TOP] += (top.array - before) / threads
+
+
+@inline
+def _borrow(table: Rows, inputs: Vectors, placed: Mask, node: int) -> int:
+    """Set a node to the weighted mean of its placed neighbours. Return one of them, or NONE."""
+    total, beside = 0.0, wide(NONE)
+    for row in (2 * node, 2 * node + 1):
+        start, stop = span(table, row)
+        for entry in table.pool[max(start, stop - _NEIGHBOURS) : stop]:
+            if placed[entry.target] and entry.weight:
+                total, beside = total + entry.weight, wide(entry.target)
+                share = np.float32(entry.weight / total)
+                for i in range(inputs.shape[1]):
+                    inputs[node, i] += share * (inputs[beside, i] - inputs[node, i])
+    return beside
+
+
+@kernel
+def _place(
+    table: Rows,
+    inputs: Vectors,
+    placed: Mask,
+    dimensions: int,
+    nodes: Nodes,
+    degrees: Array,
+    seed: int,
+    beside: Nodes,
+) -> int:
+    new = 0
+    for i, node in enumerate(nodes):
+        new += degrees[i] > 0 and not placed[node]
+        if not degrees[i]:
+            inputs[node], placed[node] = 0, False
+    # The second round reaches a new user whose only item is new too. The third starts the rest at random.
+    for attempt in range(3 if new else 0):
+        for i, node in enumerate(nodes):
+            if degrees[i] and not placed[node]:
+                if attempt < 2:
+                    beside[i] = _borrow(table, inputs, placed, wide(node))
+                if attempt == 2 or beside[i] != NONE:
+                    state, placed[node] = stream(seed + 1, node), True
+                    for axis in range(dimensions):
+                        state, bits = draw(state)
+                        inputs[node, axis] += (2 * fraction(bits) - 1) / dimensions
+    return new
+
+
+@kernel
+def _more_noise(copies: Array, nodes: Nodes, degrees: Array) -> Nodes:
+    more = np.zeros(len(nodes), np.int64)
+    for i, node in enumerate(nodes):
+        more[i] = max(0, round(degrees[i] ** 0.75) - copies[node])
+        copies[node] += more[i]
+    return np.repeat(nodes, more)

@@ -1,0 +1,66 @@
+"""What a model is given, and what it must do. Models deal in positions, never in ids."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from affinet.base.arrays import NO_NODES, Nodes, Vectors
+from affinet.base.errors import InputError
+from affinet.graph.eligibility import Gate
+from affinet.graph.graph import Change, Graph
+from affinet.search.best import Ranking
+
+NOTHING = Ranking(NO_NODES, np.empty(0))
+
+
+class Context(NamedTuple):
+    graph: Graph
+    seed: int
+    threads: int
+
+
+class Query(NamedTuple):
+    """The user, who may be NONE, and the time are the gate's."""
+
+    side: int  # what is wanted: items or users
+    gate: Gate
+    n: int
+    recent: Nodes = NO_NODES  # items seen just now that the graph does not know of, oldest first
+    among: Nodes | None = None  # distinct candidates; None means everything
+
+
+class Model(ABC):
+    """Reading changes nothing, and may happen on several threads at once."""
+
+    STATE: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def absorb(self, change: Change, learn: bool) -> None:
+        """Catch up with the graph. Without `learn`, no weight that was learned changes."""
+
+    @abstractmethod
+    def rank(self, query: Query) -> Ranking:
+        """The best `n` that the gate admits: fewer only if it admits no more."""
+
+    def similar(self, node: int, query: Query) -> Ranking:
+        raise InputError(_NO_VECTORS)
+
+    def vectors(self, nodes: Nodes) -> Vectors:
+        raise InputError(_NO_VECTORS)
+
+    def closeness(self) -> Vectors | None:
+        """Vectors by node whose cosine says which items are close, for use in reasons."""
+        return None
+
+
+@dataclass(frozen=True)
+class ModelSettings(ABC):
+    name: ClassVar[str]
+
+    @abstractmethod
+    def build(self, context: Context) -> Model: ...
+
+
+_NO_VECTORS = "this model has no vectors: use one that does, such as dge"

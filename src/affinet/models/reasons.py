@@ -1,0 +1,159 @@
+"""Finds true things to say about a result. They come from the graph, so they hold under any model."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from affinet.base.arrays import NONE, Mask, Nodes, Vectors
+from affinet.base.jit import inline, kernel, wide
+from affinet.base.strings import Strings
+from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, links, strength, timeline
+from affinet.graph.eligibility import Gate, visible
+from affinet.graph.graph import KIND, Graph, View
+from affinet.graph.nodes import ITEM
+from affinet.graph.times import FOREVER, LONG_AGO
+from affinet.models.protocol import Query
+from affinet.search.score import dot
+
+ABSENT = -2  # in place of a subject: the reason does not hold. NONE means that it holds and has no subject.
+_LOOK = 256  # of a node's latest edges
+_HISTORY = 32  # of the user's latest items
+_CLOSE = 0.4  # a cosine
+_TRENDING = 3  # events among the community's latest: a tenth of all, from 20 to 1,000
+
+
+class Why(IntEnum):
+    """From the most telling to the least."""
+
+    FOLLOWS_YOU = 0
+    BY_FOLLOWED = 1
+    CHOSEN_BY_FOLLOWED = 2
+    FOLLOWED_BY_FOLLOWED = 3
+    AUTHOR_OF_CHOSEN = 4
+    CLOSE_TO = 5
+    BY_KNOWN_AUTHOR = 6
+    TRENDING = 7
+    NEW = 8
+
+
+class _Viewer(NamedTuple):
+    gate: Gate
+    followed: Mask  # by node
+    history: Nodes  # items that they chose and may still see
+    public: Nodes  # the labels of the kinds for which people are named
+
+
+def explain(graph: Graph, query: Query, nodes: Nodes, closeness: Vectors | None) -> Nodes:
+    """A row for each node, with a column for each `Why` that holds its subject."""
+    public = (
+        graph.labels.find(Strings.of_text(graph.rules.public_kinds), KIND)
+        if graph.rules.public_kinds
+        else nodes[:0]
+    )
+    vectors = np.empty((0, 0), np.float32) if closeness is None else closeness
+    return _explain(graph.view(), query.gate, query.recent, public[public != NONE], vectors, nodes)
+
+
+@kernel
+def _explain(view: View, gate: Gate, recent: Nodes, public: Nodes, vectors: Vectors, nodes: Nodes) -> Nodes:
+    viewer = _meet(view, gate, recent, public)
+    found = np.full((len(nodes), Why.NEW.value + 1), ABSENT, np.int32)
+    for i in range(len(nodes)):
+        if view.nodes[nodes[i]].side == ITEM:
+            _explain_item(view, viewer, vectors, wide(nodes[i]), found[i])
+        else:
+            _explain_user(view, viewer, wide(nodes[i]), found[i])
+    return found
+
+
+@kernel
+def _meet(view: View, gate: Gate, recent: Nodes, public: Nodes) -> _Viewer:
+    followed, history, count = np.zeros(len(view.nodes), np.bool_), np.empty(2 * _HISTORY, np.int32), 0
+    for item in recent[::-1][:_HISTORY]:
+        history[count] = item
+        count += visible(gate, wide(item))
+    if gate.user != NONE:
+        for slot in range(*links(view.follows, gate.user, OUT)):
+            followed[far_end(view.follows, slot)] |= strength(view.follows, slot) > 0
+        for slot in range(*_latest(view.interactions, gate.user, OUT, _HISTORY)):
+            history[count] = far_end(view.interactions, slot)
+            count += visible(gate, wide(history[count])) if strength(view.interactions, slot) else 0
+    return _Viewer(gate, followed, history[:count], public)
+
+
+@inline
+def _latest(relation: Relation, node: int, direction: int, most: int) -> tuple[int, int, int]:
+    """The arguments of a range over a node's latest edges, newest first."""
+    start, stop = links(relation, node, direction)
+    return stop - 1, max(start, stop - most) - 1, -1
+
+
+@inline
+def _explain_item(view: View, viewer: _Viewer, vectors: Vectors, item: int, found: Nodes) -> None:
+    author, closest = view.nodes[item].author, _CLOSE
+    if author != NONE and visible(viewer.gate, wide(author)):
+        if viewer.followed[author]:
+            found[Why.BY_FOLLOWED.value] = author
+        for other in viewer.history:
+            if view.nodes[other].author == author and other != item and not viewer.followed[author]:
+                found[Why.BY_KNOWN_AUTHOR.value] = author
+    for kind in viewer.public:
+        friend = _friend(view.interactions, viewer, item, wide(kind))
+        if friend != ABSENT:
+            found[Why.CHOSEN_BY_FOLLOWED.value] = friend
+    for other in viewer.history[: len(viewer.history) * (len(vectors) > 0)]:
+        one, two = vectors[item], vectors[other]
+        cosine = dot(one, two) / np.sqrt(dot(one, one) * dot(two, two))
+        if other != item and cosine > closest:
+            closest, found[Why.CLOSE_TO.value] = cosine, other
+    since = _lately(view.interactions)
+    if _trends(view.interactions, item, since):
+        found[Why.TRENDING.value] = NONE
+    elif view.nodes[item].created >= since:
+        found[Why.NEW.value] = NONE
+
+
+@inline
+def _explain_user(view: View, viewer: _Viewer, user: int, found: Nodes) -> None:
+    for slot in range(*_latest(view.follows, user, OUT, 16 * _LOOK)):
+        if far_end(view.follows, slot) == viewer.gate.user and strength(view.follows, slot):
+            found[Why.FOLLOWS_YOU.value] = NONE
+    found[Why.FOLLOWED_BY_FOLLOWED.value] = _friend(view.follows, viewer, user, wide(NONE))
+    for item in viewer.history[::-1]:
+        if view.nodes[item].author == user:
+            found[Why.AUTHOR_OF_CHOSEN.value] = item
+    if _trends(view.follows, user, _lately(view.follows)):
+        found[Why.TRENDING.value] = NONE
+
+
+@inline
+def _friend(relation: Relation, viewer: _Viewer, node: int, kind: int) -> int:
+    """The latest followed user with an edge of this kind to a node."""
+    for slot in range(*_latest(relation, node, IN, _LOOK)):
+        other = far_end(relation, slot)
+        counts = (
+            viewer.followed[other] and strength(relation, slot) > 0 and edge_at(relation, slot).kind == kind
+        )
+        if counts and visible(viewer.gate, other):
+            return other
+    return ABSENT
+
+
+@inline
+def _lately(relation: Relation) -> int:
+    """Since when the community's latest events have run. FOREVER if they have no dates."""
+    start, stop = timeline(relation)
+    if start == stop or edge_at(relation, stop - 1).time == LONG_AGO:
+        return FOREVER
+    return max(
+        LONG_AGO + 1, edge_at(relation, max(start, stop - min(1000, max(20, (stop - start) // 10)))).time
+    )
+
+
+@inline
+def _trends(relation: Relation, node: int, since: int) -> bool:
+    count = 0
+    for slot in range(*_latest(relation, node, IN, 8 * _TRENDING)):
+        count += edge_at(relation, slot).time >= since if strength(relation, slot) else 0
+    return count >= _TRENDING

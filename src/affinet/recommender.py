@@ -1,0 +1,294 @@
+"""The public class."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from datetime import timedelta
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+
+from affinet.base.arrays import NONE, Vectors
+from affinet.base.errors import InputError, StoreError
+from affinet.base.work import available_threads
+from affinet.bulk import rank_many
+from affinet.engine import Engine
+from affinet.events import TableLike, as_id, as_ids, read_batch
+from affinet.graph import summary
+from affinet.graph.eligibility import admitted
+from affinet.graph.nodes import ITEM, USER
+from affinet.models.reasons import explain
+from affinet.requests import Id, Ids, Request, Resolved, count, position
+from affinet.results import Recommendation, present
+from affinet.settings import ModelLike, Settings
+from affinet.store.folder import Folder
+from affinet.store.log import Entry
+
+PathName = str | PathLike[str]
+Side = Literal["users", "items"]
+
+
+class Recommender:
+    """Recommends items and people from a stream of events. Threads may share one; its calls take turns.
+
+    Bad input raises `InputError`, and the call changes nothing.
+    """
+
+    def __init__(
+        self,
+        model: ModelLike | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+        *,
+        kind_weights: Mapping[str, float] | None = None,
+        public_kinds: Iterable[str] = (),
+        expire_after: float | timedelta | None = None,
+    ) -> None:
+        """`model` is a name or a settings object. `expire_after`, in seconds, is the sliding window."""
+        rules = {"kind_weights": kind_weights, "expire_after": expire_after}
+        named = {"model": model, "seed": seed, "public_kinds": as_ids(public_kinds, "public_kinds")}
+        self._engine = Engine(Settings.of(rules | named), _threads(threads))
+        self._folder: Folder | None = None
+        self._closed = False
+        self._lock = threading.RLock()
+
+    def fit(
+        self,
+        interactions: TableLike | None = None,
+        follows: TableLike | None = None,
+        items: TableLike | None = None,
+        actions: TableLike | None = None,
+        *,
+        replace: bool = False,
+        folder: PathName | None = None,
+    ) -> Self:
+        """Learn from a history, in which undated rows are from long ago.
+
+        With `folder`, keep it there, and carry on as if that folder had been opened.
+        """
+        entry = Entry(read_batch(interactions, follows, items, actions), history=True, learn=True)
+        with self._lock, ExitStack() as on_failure:
+            self._check_open()
+            target = self._folder
+            if folder is not None:
+                if target:
+                    raise InputError(f"this recommender already keeps its data in {target.path}")
+                target = on_failure.enter_context(closing(Folder(Path(folder), writing=True)))
+            if not replace and (self._engine.sequence or (target and target.log.last)):
+                holder = target.path if target and target.log.last else "this recommender"
+                raise InputError(
+                    f"{holder} already holds events: `update` adds to them, and `replace` discards them"
+                )
+            engine = Engine(self._engine.settings, self._engine.threads)
+            engine.apply(entry)
+            if target:
+                target.log.restart(entry, engine.settings.to_json())
+            self._engine, self._folder = engine, target
+            on_failure.pop_all()
+            self._save_to_folder()
+        return self
+
+    def update(
+        self,
+        interactions: TableLike | None = None,
+        follows: TableLike | None = None,
+        items: TableLike | None = None,
+        actions: TableLike | None = None,
+        *,
+        learn: bool = True,
+    ) -> Self:
+        """Take in new rows; undated ones take the clock. The next answer reflects them."""
+        entry = Entry(read_batch(interactions, follows, items, actions), history=False, learn=bool(learn))
+        with self._using() as engine:
+            self._check_open()
+            if entry.batch.rows:
+                if self._folder:
+                    engine.torn = True
+                    try:
+                        self._folder.log.append(entry)
+                    except StoreError:
+                        engine.torn = False
+                        raise
+                engine.apply(entry)
+        return self
+
+    def delete_item(self, item_id: Id) -> None:
+        self.update(actions=[{"action": "delete_item", "target_id": as_id(item_id, "item_id")}])
+
+    def delete_user(self, user_id: Id) -> None:
+        """Remove a user with their events, vector and items."""
+        self.update(actions=[{"action": "delete_user", "target_id": as_id(user_id, "user_id")}])
+
+    def recommend(
+        self,
+        user_id: Id | None,
+        n: int = 10,
+        *,
+        at: Any = None,
+        exclude: Ids = (),
+        candidates: Ids | None = None,
+        tags: Ids | None = None,
+        audiences: Ids = (),
+        repeats: bool = False,
+        recent: Ids = (),
+    ) -> list[Recommendation]:
+        """Items for a user, best first. A stranger gets what is trending.
+
+        `recent` holds items seen just now, oldest first. It is not stored, and can serve a visitor.
+        """
+        return self._answer(
+            user_id, Request(ITEM, n, at, exclude, candidates, tags, audiences, repeats, recent)
+        )
+
+    def recommend_users(
+        self,
+        user_id: Id | None,
+        n: int = 10,
+        *,
+        at: Any = None,
+        exclude: Ids = (),
+        candidates: Ids | None = None,
+    ) -> list[Recommendation]:
+        """People for a user to follow, best first."""
+        return self._answer(user_id, Request(USER, n, at, exclude, candidates))
+
+    def recommend_many(
+        self, users: Ids | None = None, n: int = 10, *, what: Side = "items", **filters: Any
+    ) -> pa.Table:
+        """An Arrow table of user_id, item_id (target_id for people), score and rank; by default for everybody.
+
+        The filters are those of `recommend`.
+        """
+        with self._using() as engine:
+            return rank_many(engine, users, Request(_side(what), n, **filters))
+
+    def similar_items(self, item_id: Id, n: int = 10, *, audiences: Ids = ()) -> list[Recommendation]:
+        """By cosine. Empty for an item that is unknown, or that the request may not see."""
+        return self._similar(item_id, Request(ITEM, n, audiences=audiences))
+
+    def similar_users(self, user_id: Id, n: int = 10) -> list[Recommendation]:
+        """By cosine, followed or not. Empty for a user who is unknown or hidden."""
+        return self._similar(user_id, Request(USER, n, repeats=True))
+
+    def embeddings(self, what: Side) -> tuple[list[str], Vectors]:
+        """The ids of all users or items, and a float32 row for each. A node with no edges has zeros."""
+        with self._using() as engine:
+            nodes = engine.graph.nodes.present(_side(what))
+            return engine.graph.nodes.ids(nodes).to_text(), engine.model.vectors(nodes)
+
+    def history(self, user_id: Id) -> list[dict[str, Any]]:
+        """A user's interactions, newest first. Empty for a stranger."""
+        with self._using() as engine:
+            user = engine.graph.nodes.find([as_id(user_id, "user_id")], USER)
+            return summary.history(engine.graph, user[user != NONE])
+
+    def knows(self, id_: Id, what: Side = "users") -> bool:
+        with self._using() as engine:
+            return position(engine.graph, id_, _side(what)) != NONE
+
+    def info(self) -> dict[str, Any]:
+        """Counts, the clock and the settings."""
+        with self._using() as engine:
+            return summary.counts(engine.graph) | {"batches": engine.sequence} | engine.settings.to_json()
+
+    def save(self, path: PathName) -> None:
+        """Write a snapshot: one file, from which `load` gives the same answers."""
+        with self._using() as engine:
+            engine.save(Path(path))
+
+    @classmethod
+    def load(cls, path: PathName, threads: int | None = None) -> Self:
+        """Read a snapshot, or a data folder as it stands. Later changes stay in memory."""
+        recommender = cls(threads=threads)
+        threads = recommender._engine.threads
+        if Path(path).is_file():
+            recommender._engine = Engine.load(Path(path), threads)
+            return recommender
+        with closing(Folder(Path(path), writing=False)) as folder, folder.log.transaction():
+            recommender._engine = Engine.recover(
+                folder, Settings.of(folder.log.meta("settings") or {}), threads
+            )
+        return recommender
+
+    @classmethod
+    def open(cls, path: PathName, threads: int | None = None, **settings: Any) -> Self:
+        """Open a data folder, or make one. Every change is on disk when its call returns.
+
+        `settings` are the constructor's. If they differ from the folder's, it is retrained from its log.
+        """
+        recommender = cls(threads=threads, **settings)
+        with ExitStack() as on_failure:
+            folder = on_failure.enter_context(closing(Folder(Path(path), writing=True)))
+            stored, given = folder.log.meta("settings"), recommender._engine.settings.to_json()
+            wanted = Settings.of(stored | {name: given[name] for name in settings} if stored else given)
+            recommender._engine = Engine.recover(folder, wanted, recommender._engine.threads)
+            if not stored or wanted != Settings.of(stored):
+                folder.log.set_meta("settings", wanted.to_json())
+            on_failure.pop_all()
+        recommender._folder = folder
+        return recommender
+
+    def close(self) -> None:
+        """Save a snapshot, so that the folder opens quickly, and let go of it. Reading still works."""
+        with self._lock:
+            if self._folder:
+                with closing(self._folder):
+                    try:
+                        self._save_to_folder()
+                    finally:
+                        self._folder, self._closed = None, True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _answer(self, user_id: Id | None, request: Request) -> list[Recommendation]:
+        with self._using() as engine:
+            query = Resolved(engine.graph, request).query(position(engine.graph, user_id, USER))
+            ranking = engine.model.rank(query)
+            subjects = explain(engine.graph, query, ranking.nodes, engine.model.closeness())
+            return present(engine.graph.nodes, ranking, subjects)
+
+    def _similar(self, id_: Id, request: Request) -> list[Recommendation]:
+        with self._using() as engine:
+            node, public = (
+                position(engine.graph, id_, request.side),
+                Resolved(engine.graph, request).query(NONE),
+            )
+            if node == NONE or not admitted(public.gate, np.array([node], np.int32))[0]:
+                return []
+            request.exclude = [id_]
+            query = Resolved(engine.graph, request).query(node if request.side == USER else NONE)
+            return present(engine.graph.nodes, engine.model.similar(node, query))
+
+    @contextmanager
+    def _using(self) -> Iterator[Engine]:
+        with self._lock:
+            if self._engine.torn:
+                raise StoreError("an update was cut short: open, load or fit this recommender again")
+            yield self._engine
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise StoreError("this recommender's data folder is closed: open it again to change it")
+
+    def _save_to_folder(self) -> None:
+        engine = self._engine
+        if self._folder and engine.sequence > engine.saved and not engine.torn:
+            engine.save(self._folder.snapshot, self._folder.log.meta("identity"))
+            engine.saved = engine.sequence
+
+
+def _threads(threads: int | None) -> int:
+    return available_threads() if threads is None else count(threads, "threads")
+
+
+def _side(what: str) -> int:
+    if what not in ("users", "items"):
+        raise InputError(f'choose "users" or "items", not {what!r}')
+    return USER if what == "users" else ITEM

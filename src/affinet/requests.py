@@ -1,0 +1,79 @@
+"""Turns a caller's question, in ids, into a model's query, in positions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from affinet.base.arrays import NO_NODES, NONE, Nodes, distinct
+from affinet.base.errors import InputError
+from affinet.events import as_id, as_ids, as_time
+from affinet.graph.eligibility import gate_for
+from affinet.graph.graph import Graph
+from affinet.graph.nodes import USER
+from affinet.models.protocol import Query
+
+Id = str | int
+Ids = Iterable[Id]
+
+
+@dataclass(slots=True)
+class Request:
+    side: int
+    n: int = 10
+    at: Any = None
+    exclude: Ids | None = ()
+    candidates: Ids | None = None
+    tags: Ids | None = None
+    audiences: Ids | None = ()
+    repeats: bool = False
+    recent: Ids | None = ()
+
+
+class Resolved:
+    """A checked request, which can be put for any user until the graph next changes."""
+
+    def __init__(self, graph: Graph, request: Request) -> None:
+        self._graph, self._request = graph, request
+        self._n = min(count(request.n, "n"), len(graph.nodes))
+        self._at = graph.clock if request.at is None else as_time(request.at)
+        self._recent, self._exclude = (
+            self._known(request.recent, "recent"),
+            self._known(request.exclude, "exclude"),
+        )
+        if len(self._recent) and not request.repeats:
+            self._exclude = distinct(self._exclude, self._recent)
+        self._among = (
+            None if request.candidates is None else distinct(self._known(request.candidates, "candidates"))
+        )
+        self._labels = _names(request.tags, "tags"), _names(request.audiences, "audiences")
+
+    def query(self, user: int) -> Query:
+        request = self._request
+        gate = gate_for(
+            self._graph, user, request.side, self._at, self._exclude, *self._labels, bool(request.repeats)
+        )
+        return Query(request.side, gate, self._n, self._recent, self._among)
+
+    def _known(self, ids: Ids | None, name: str) -> Nodes:
+        if not (names := _names(ids, name)):
+            return NO_NODES
+        nodes = self._graph.nodes.find(names, self._request.side)
+        return nodes[nodes != NONE]
+
+
+def position(graph: Graph, id_: Id | None, side: int) -> int:
+    """NONE for a visitor, and for an id that is unknown or deleted."""
+    if id_ is None:
+        return NONE
+    return int(graph.nodes.find([as_id(id_, "user_id" if side == USER else "item_id")], side)[0])
+
+
+def count(value: Any, name: str) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise InputError(f"{name} must be a whole number from 1, not {value!r}")
+    return int(value)
+
+
+def _names(values: Ids | None, name: str) -> list[str]:
+    return [] if values is None else as_ids(values, name)
