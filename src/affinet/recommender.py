@@ -185,6 +185,11 @@ class Recommender:
             user = engine.graph.nodes.find([as_id(user_id, "user_id")], USER)
             return summary.history(engine.graph, user[user != NONE])
 
+    def items(self, item_ids: Ids) -> list[dict[str, Any] | None]:
+        """Each item's fields as they stand, whoever may see it. None for one that is unknown or deleted."""
+        with self._using() as engine:
+            return summary.items(engine.graph, as_ids(item_ids, "item_ids"))
+
     def knows(self, id_: Id, what: Side = "users") -> bool:
         with self._using() as engine:
             return position(engine.graph, id_, _side(what)) != NONE

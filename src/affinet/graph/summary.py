@@ -1,14 +1,14 @@
-"""The graph in plain values: one user's history, and overall counts."""
+"""The graph in plain values: one user's history, items' fields, and overall counts."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
 
-from affinet.base.arrays import Nodes
+from affinet.base.arrays import NONE, Nodes
 from affinet.graph.edges import OUT
 from affinet.graph.graph import Graph
-from affinet.graph.nodes import ITEM, USER
+from affinet.graph.nodes import ITEM, PRESENT, USER
 from affinet.graph.times import FOREVER, LONG_AGO
 
 
@@ -30,6 +30,26 @@ def history(graph: Graph, user: Nodes) -> list[dict[str, Any]]:
         {name: None if value == "" else value for name, value in zip(columns, row, strict=True)}
         for row in rows
     ]
+
+
+def items(graph: Graph, item_ids: list[str]) -> list[dict[str, Any] | None]:
+    """The fields of each item, or None if it is unknown or deleted."""
+    found = graph.nodes.find(item_ids, ITEM).tolist()
+    return [_item(graph, id_, item) for id_, item in zip(item_ids, found, strict=True)]
+
+
+def _item(graph: Graph, item_id: str, item: int) -> dict[str, Any] | None:
+    if item == NONE or not (record := graph.nodes.records[item : item + 1])["flags"][0] & PRESENT:
+        return None
+    return {
+        "item_id": item_id,
+        "timestamp": _moment(int(record["created"][0])),
+        "author_id": graph.nodes.ids(record["author"]).to_text()[0] or None,
+        "text": graph.texts[item].tobytes().decode() or None,
+        "audience": graph.labels.strings(record["audience"]).to_text()[0] or None,
+        "tags": graph.labels.strings(graph.tags[item]).to_text(),
+        "entities": graph.labels.strings(graph.entities[item]).to_text(),
+    }
 
 
 def counts(graph: Graph) -> dict[str, Any]:
