@@ -10,11 +10,12 @@ import numpy as np
 
 from affinet.base.errors import InputError
 from affinet.graph.rules import Rules
+from affinet.models.baselines.walks import DeepWalk, Node2Vec
 from affinet.models.dge import DGE
 from affinet.models.protocol import ModelSettings
 
 T = TypeVar("T")
-MODELS: dict[str, type[ModelSettings]] = {model.name: model for model in (DGE,)}
+MODELS: dict[str, type[ModelSettings]] = {model.name: model for model in (DGE, DeepWalk, Node2Vec)}
 DEFAULT_MODEL = "dge"
 ModelLike = str | ModelSettings | Mapping[str, Any]
 

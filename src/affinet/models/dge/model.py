@@ -5,15 +5,15 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from affinet.base.arrays import NO_NODES, Nodes, Vectors, distinct
+from affinet.base.arrays import NO_NODES, Nodes, distinct
 from affinet.base.errors import InputError
 from affinet.events import DAY
 from affinet.graph.graph import Change
 from affinet.models.dge.freshness import Freshness
-from affinet.models.embedding.embedding import Embedding, Terrain, Training
+from affinet.models.embedding.embedding import Terrain, Training
+from affinet.models.embedding.model import WalkModel
 from affinet.models.embedding.walks import Gait
 from affinet.models.protocol import Context, Model, ModelSettings
-from affinet.models.vectors import VectorModel
 from affinet.search.index import Method
 
 Share = Annotated[float, Meta(ge=0, le=1e6)]
@@ -41,33 +41,28 @@ class DGE(Training, ModelSettings):
         return _DGEModel(context, self)
 
 
-class _DGEModel(VectorModel):
-    STATE = (*VectorModel.STATE, "_embedding", "_freshness")
+class _DGEModel(WalkModel):
+    STATE = (*WalkModel.STATE, "_freshness")
 
     def __init__(self, context: Context, settings: DGE) -> None:
         gait = Gait(settings.alpha, settings.beta, settings.gamma, back=0.0, away=1.0)
         training = settings if settings.gamma else replace(settings, neighbours=0)
-        self._embedding = Embedding(context, training, Terrain(gait, True, settings.networks, settings.tie))
+        terrain = Terrain(gait, True, settings.networks, settings.tie)
+        super().__init__(context, training, terrain, settings.search)
         self._freshness, self._fixed = Freshness(context), settings.freshness
-        super().__init__(context, settings.dimensions, self._embedding.width, settings.search)
-
-    @property
-    def _vectors(self) -> Vectors:
-        return self._embedding.vectors
 
     @property
     def _decay(self) -> float:
         return self._freshness.decay if self._fixed is None else self._fixed / DAY
 
     def _train(self, change: Change, learn: bool) -> Nodes:
-        graph = self._context.graph
         probes = self._freshness.choose_probes(change) if learn and self._fixed is None else NO_NODES
         if not len(probes):
-            return self._embedding.absorb(graph.view(), change, learn)
+            return super()._train(change, learn)
         # The rate is judged on interactions that the vectors have not been told about yet.
         with self._freshness.hiding(probes):
-            changed = self._embedding.absorb(graph.view(), change, learn)
+            changed = super()._train(change, learn)
         self._freshness.judge(probes, self._vectors)
-        ends = graph.interactions.ends(probes)
+        ends = self._context.graph.interactions.ends(probes)
         rest = replace(Change.nothing(), interactions=probes, active=ends)
-        return distinct(changed, self._embedding.absorb(graph.view(), rest, learn))
+        return distinct(changed, super()._train(rest, learn))

@@ -18,6 +18,7 @@ from affinet.models.embedding.walks import Gait, walk
 from affinet.models.protocol import Context
 
 Rate = Annotated[float, Meta(gt=0, le=0.25)]
+Negatives = Annotated[int, Meta(ge=0, le=100)]  # 0 means hierarchical softmax
 _PIECE_TOKENS = 1 << 14  # all that a thread holds of the walks
 _STEPS = 64  # the fewest pieces over which a rate falls
 
@@ -30,7 +31,7 @@ class Training:
     walks: Annotated[int, Meta(ge=1, le=100_000)] = 30  # from each active node
     length: Annotated[int, Meta(ge=2, le=10_000)] = 40  # nodes in a walk
     window: Annotated[int, Meta(ge=1, le=1000)] = 8
-    negatives: Annotated[int, Meta(ge=0, le=100)] = 0  # 0 means hierarchical softmax
+    negatives: Negatives = 0
     rate: Rate = 0.025  # at the start of a fit; it falls to 0
     update_rate: Rate = 0.005
     tokens_per_event: Annotated[int, Meta(ge=1)] | None = None  # caps the work of an update

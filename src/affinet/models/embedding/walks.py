@@ -24,6 +24,9 @@ class Gait(NamedTuple):
     away: float  # the factor on a node that the last one has no edge to: 1/q
 
 
+UNIFORM = Gait(-1.0, 0.0, 0.0, back=1.0, away=1.0)  # DeepWalk's
+
+
 @kernel
 def walk(table: Rows, records: Array, gait: Gait, starts: Nodes, seed: int, first: int, out: Nodes) -> None:
     """Fill each row of `out`, with NONE after a walk that ends early.

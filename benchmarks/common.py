@@ -1,0 +1,82 @@
+"""What the benchmarks share: arguments, link prediction, and a table that says whether a target was met."""
+
+import argparse
+import os
+import platform
+import statistics
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+GRAPHS = ["lastfm", "mathoverflow"]
+
+
+def parser(description, data=True):
+    found = argparse.ArgumentParser(description=description)
+    if data:
+        found.add_argument("data", type=Path, help="a folder of data sets: see docs/benchmarks.md")
+    found.add_argument("--seeds", type=int, default=3)
+    found.add_argument("--threads", type=int, default=2)
+    return found
+
+
+def read(data, name, table):
+    return pd.read_csv(data / name / f"{table}.csv.gz", dtype=str, keep_default_na=False)
+
+
+def timed(work, *arguments, **options):
+    """Seconds, and the result."""
+    started = perf_counter()
+    result = work(*arguments, **options)
+    return perf_counter() - started, result
+
+
+def median_seconds(work, inputs):
+    return statistics.median(timed(work, value)[0] for value in inputs)
+
+
+class LinkTask:
+    """A follow graph as undirected links, in file order, with a random tenth held out."""
+
+    def __init__(self, data, name, seed):
+        follows = read(data, name, "follows")
+        self.dated = "timestamp" in follows
+        pairs = np.sort(follows[["user_id", "target_id"]].to_numpy(), axis=1)
+        links = pd.DataFrame(pairs, columns=["user_id", "target_id"]).drop_duplicates()
+        links, rng = links[links.user_id != links.target_id], np.random.default_rng(seed)
+        held = rng.random(len(links)) < 0.1
+        self.train = links[~held]
+        nodes = np.unique(self.train.to_numpy())
+        self._linked = links[held & links.isin(set(nodes)).all(axis=1)].to_numpy()
+        real = set(map(tuple, links.to_numpy()))
+        drawn = np.sort(rng.choice(nodes, (20_000, 2)), axis=1)
+        self._unlinked = np.array([pair for pair in drawn if pair[0] != pair[1] and tuple(pair) not in real])
+
+    def auc(self, ids, vectors):
+        """The chance that a held-out link has a higher cosine than two random nodes."""
+        index = pd.Index(list(map(str, ids)))
+        unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        linked, unlinked = (
+            (unit[index.get_indexer(pairs[:, 0])] * unit[index.get_indexer(pairs[:, 1])]).sum(axis=1)
+            for pairs in (self._linked, self._unlinked)
+        )
+        return float(np.searchsorted(np.sort(unlinked), linked).mean() / len(unlinked))
+
+
+def verdict(met):
+    return "met" if met else "MISSED"
+
+
+def show(title, rows):
+    """Print dicts as a Markdown table."""
+    table = Table(*rows[0], box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(*map(str, row.values()))
+    console = Console(width=200, markup=False, highlight=False)
+    console.print(f"{title} ({platform.machine()}, {os.cpu_count()} cores)")
+    console.print(table)

@@ -1,0 +1,1 @@
+"""The models that the DGE paper compares itself with, behind the same protocol."""

@@ -1,0 +1,27 @@
+"""A model that is nothing but its walks."""
+
+from typing import ClassVar
+
+from affinet.base.arrays import Nodes, Vectors
+from affinet.graph.graph import Change
+from affinet.models.embedding.embedding import Embedding, Terrain, Training
+from affinet.models.protocol import Context
+from affinet.models.vectors import VectorModel
+from affinet.search.index import Method
+
+
+class WalkModel(VectorModel):
+    STATE: ClassVar[tuple[str, ...]] = (*VectorModel.STATE, "_embedding")
+
+    def __init__(
+        self, context: Context, training: Training, terrain: Terrain, search: Method = "scan"
+    ) -> None:
+        self._embedding = Embedding(context, training, terrain)
+        super().__init__(context, training.dimensions, self._embedding.width, search)
+
+    @property
+    def _vectors(self) -> Vectors:
+        return self._embedding.vectors
+
+    def _train(self, change: Change, learn: bool) -> Nodes:
+        return self._embedding.absorb(self._context.graph.view(), change, learn)
