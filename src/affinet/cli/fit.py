@@ -1,0 +1,39 @@
+"""`affinet fit`."""
+
+from typing import Annotated
+
+from typer import Context, Option
+
+from affinet.cli import options
+from affinet.cli.messages import note
+
+
+def fit(
+    context: Context,
+    folder: options.Folder,
+    interactions: options.Interactions = None,
+    follows: options.Follows = None,
+    items: options.Items = None,
+    actions: options.Actions = None,
+    model: options.Model = None,
+    assignments: options.Assignments = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    replace: Annotated[bool, Option("--replace", help="Discard what DIR already holds.")] = False,
+) -> None:
+    """Learn from a history, and keep it in a data folder.
+
+    A table is a CSV, TSV, JSON Lines or Parquet file, which may be compressed.
+    """
+    tables = options.tables(context, interactions, follows, items, actions)
+
+    from affinet.cli.assignments import arguments
+    from affinet.cli.folders import require_no_events
+    from affinet.cli.output import holdings
+    from affinet.recommender import Recommender
+
+    if not replace:
+        require_no_events(folder, "`affinet update` adds to them, and --replace discards them")
+    with Recommender(seed=seed, threads=threads, **arguments(model, assignments or ())) as recommender:
+        recommender.fit(*tables, replace=replace, folder=folder)
+    note(f"Fitted {recommender.info()['model']['name']}. {folder} holds {holdings(recommender)}.")

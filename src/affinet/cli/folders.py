@@ -1,0 +1,19 @@
+"""Checks on a data folder that come before any slow work, in the command line's own words."""
+
+from contextlib import closing
+from pathlib import Path
+
+from affinet.base.errors import InputError
+from affinet.store.folder import Folder, is_data_folder
+
+
+def require_data_folder(path: Path) -> None:
+    if not is_data_folder(path):
+        raise InputError(f"{path} is not a data folder: make one with `affinet fit`")
+
+
+def require_no_events(path: Path, advice: str) -> None:
+    if is_data_folder(path):
+        with closing(Folder(path, writing=False)) as folder:
+            if folder.log.last:
+                raise InputError(f"{path} already holds events: {advice}")

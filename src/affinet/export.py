@@ -1,0 +1,125 @@
+"""Recommendations and vectors as files. Each file appears whole or not at all."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+from urllib.parse import quote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from affinet.base.arrays import Vectors
+from affinet.base.errors import InputError
+from affinet.base.work import progress
+from affinet.recommender import PathName, Recommender, Side
+
+RECOMMENDATION_FORMATS = (".csv", ".parquet")
+VECTOR_FORMATS = (".txt", ".vec", ".w2v", ".parquet")
+
+# The signs, also in their full-width forms, that open a formula. A cell that starts with an apostrophe
+# is guarded too, so that dropping one always gives the text back.
+_FORMULA = r"^(['\t\r\n]|[\s\pZ\pC]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
+_NEGATIVE_NUMBER = r"^-[0-9]+$"
+_UNFIT_FOR_A_WORD = re.compile(r"[\s\x00-\x1f\x7f-\x9f]|%(?=[0-9A-Fa-f]{2})")
+_PIECE_NUMBERS = 1 << 20  # turned into text at a time
+
+
+def recommendations(
+    recommender: Recommender, path: PathName, n: int = 10, *, what: Side = "items", **filters: Any
+) -> int:
+    """Write `recommend_many` for everybody as CSV or Parquet, by extension. Return the number of rows."""
+    extension = check_target(path, RECOMMENDATION_FORMATS)
+    with _replacing(Path(path)) as file:
+        table = recommender.recommend_many(None, n, what=what, **filters)
+        (write_csv if extension == ".csv" else pyarrow.parquet.write_table)(table, file)
+    return table.num_rows
+
+
+def vectors(recommender: Recommender, path: PathName, what: Side = "items") -> int:
+    """Write `embeddings` as word2vec text or Parquet, by extension. Return the number of vectors."""
+    extension = check_target(path, VECTOR_FORMATS)
+    with _replacing(Path(path)) as file:
+        ids, matrix = recommender.embeddings(what)
+        if extension == ".parquet":
+            rows = pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+            table = pa.table({f"{what[:-1]}_id": pa.array(ids, pa.string()), "vector": rows})
+            pyarrow.parquet.write_table(table, file, use_dictionary=False, row_group_size=1 << 16)
+        else:
+            write_word2vec(ids, matrix, file)
+    return len(ids)
+
+
+def check_target(path: PathName, formats: Sequence[str]) -> str:
+    """Return the extension, in lower case, of a path that has one of `formats` and could be a file."""
+    target = Path(path)
+    if target.suffix.lower() not in formats:
+        raise InputError(f"cannot tell the format of {target}: end its name in one of {', '.join(formats)}")
+    if target.is_dir():
+        raise InputError(f"cannot write {target}: it is a folder")
+    if not target.parent.is_dir():
+        raise InputError(f"cannot write {target}: there is no folder {target.parent}")
+    return target.suffix.lower()
+
+
+def write_csv(table: pa.Table, file: BinaryIO) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    file.write(",".join(table.column_names).encode() + b"\n")
+    guarded = pa.table([_guarded(column) for column in table.columns], names=table.column_names)
+    pyarrow.csv.write_csv(guarded, file, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def write_word2vec(ids: Sequence[str], matrix: Vectors, file: BinaryIO) -> None:
+    """Each number has the fewest digits that give its float32 back."""
+    rows, dimensions = matrix.shape
+    file.write(f"{rows} {dimensions}\n".encode())
+    step = _PIECE_NUMBERS // dimensions + 1
+    with progress("Writing", rows) as report:
+        for start in range(0, rows, step):
+            words = pa.array([as_word(id_) for id_ in ids[start : start + step]], pa.string())
+            numbers = pa.array(matrix[start : start + step].ravel()).cast(pa.string())
+            bounds = np.arange(len(words) + 1, dtype=np.int32) * dimensions
+            spelled = pc.binary_join(pa.ListArray.from_arrays(bounds, numbers), " ")
+            lines = pc.binary_join_element_wise(words, " ", spelled, "\n", "")
+            file.writelines(lines.cast(pa.binary()).to_pylist())
+            report(start + len(words))
+
+
+def as_word(id_: str) -> str:
+    """An id without whitespace or control characters. `urllib.parse.unquote` gives it back."""
+    return _UNFIT_FOR_A_WORD.sub(lambda found: quote(found[0]), id_)
+
+
+def _guarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column
+    risky = pc.and_not(
+        pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NEGATIVE_NUMBER)
+    )
+    return pc.if_else(risky, pc.utf8_replace_slice(column, 0, 0, "'"), column)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    """Yield a draft, which takes the path's place if the block ends well."""
+    draft = path.with_name(f".affinet-{uuid.uuid4().hex}")
+    try:
+        file = draft.open("xb")
+        try:
+            with file:
+                if path.exists():
+                    draft.chmod(path.stat().st_mode)  # a private file stays private
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
