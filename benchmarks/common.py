@@ -54,18 +54,31 @@ class LinkTask:
         nodes = np.unique(self.train.to_numpy())
         self._linked = links[held & links.isin(set(nodes)).all(axis=1)].to_numpy()
         real = set(map(tuple, links.to_numpy()))
-        drawn = np.sort(rng.choice(nodes, (20_000, 2)), axis=1)
-        self._unlinked = np.array([pair for pair in drawn if pair[0] != pair[1] and tuple(pair) not in real])
+        drawn = (np.sort(rng.choice(pool, (50_000, 2)), axis=1) for pool in (nodes, self._linked.ravel()))
+        self._unlinked = [
+            np.array([(a, b) for a, b in pairs if a != b and (a, b) not in real]) for pairs in drawn
+        ]
 
     def auc(self, ids, vectors):
-        """The chance that a held-out link has a higher cosine than two random nodes."""
+        """The chance that a held-out link has a higher cosine than an unlinked pair, for two kinds of pair.
+
+        The first are drawn uniformly. The second have the links' own degrees, so degree tells nothing.
+        """
         index = pd.Index(list(map(str, ids)))
         unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-        linked, unlinked = (
+        linked, *unlinked = (
             (unit[index.get_indexer(pairs[:, 0])] * unit[index.get_indexer(pairs[:, 1])]).sum(axis=1)
-            for pairs in (self._linked, self._unlinked)
+            for pairs in (self._linked, *self._unlinked)
         )
-        return float(np.searchsorted(np.sort(unlinked), linked).mean() / len(unlinked))
+        return [float(np.searchsorted(np.sort(others), linked).mean() / len(others)) for others in unlinked]
+
+
+def both(auc):
+    return " / ".join(f"{value:.3f}" for value in auc)
+
+
+def as_good(auc, peer_auc):
+    return all(np.subtract(auc, peer_auc) >= -0.005)
 
 
 def verdict(met):

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import GRAPHS, LinkTask, parser, show, timed, verdict
+from common import GRAPHS, LinkTask, as_good, both, parser, show, timed, verdict
 
 from affinet import DGE, Recommender
 
@@ -31,7 +31,7 @@ def run(command, task, out):
     launch = [sys.executable, "-c", LAUNCHER, *map(str, command)]
     seconds, megabytes = timed(subprocess.check_output, launch, stderr=subprocess.DEVNULL)
     with np.load(out) as saved:
-        return seconds, float(megabytes), task.auc(saved["IDs"], saved["data"])
+        return seconds, float(megabytes), *task.auc(saved["IDs"], saved["data"])
 
 
 def compare(arguments, name, folder):
@@ -45,9 +45,9 @@ def compare(arguments, name, folder):
         commands += [[sys.executable, "-c", OURS, links, out, m, arguments.threads, seed] for m in MODELS]
         runs.append([run(command, task, out) for command in commands])
     peer, *ours = np.mean(runs, axis=0)
-    for model, (seconds, megabytes, auc) in zip(["PecanPy", *MODELS], [peer, *ours], strict=True):
-        met = peer[0] >= 4 * seconds and megabytes < peer[1] and auc >= peer[2] - 0.005
-        figures = {"s": f"{seconds:.1f}", "MB": f"{megabytes:.0f}", "AUC": f"{auc:.4f}"}
+    for model, (seconds, megabytes, *auc) in zip(["PecanPy", *MODELS], [peer, *ours], strict=True):
+        met = peer[0] >= 4 * seconds and megabytes < peer[1] and as_good(auc, peer[2:])
+        figures = {"s": f"{seconds:.1f}", "MB": f"{megabytes:.0f}", "AUC": both(auc)}
         judged = {"ratio": f"{peer[0] / seconds:.1f}", "target": f"4x {verdict(met)}" * (model in MODELS)}
         yield {"graph": name, "model": model, **figures, **judged}
 
@@ -57,10 +57,10 @@ def threading(arguments, name, negatives):
     for seed in range(arguments.seeds):
         task = LinkTask(arguments.data, name, seed)
         fits = [timed(Recommender(DGE(negatives=negatives), seed, t).fit, follows=task.train) for t in (1, 2)]
-        runs.append([(seconds, task.auc(*fitted.embeddings("users"))) for seconds, fitted in fits])
-    (one, one_auc), (two, two_auc) = np.mean(runs, axis=0)
+        runs.append([(seconds, *task.auc(*fitted.embeddings("users"))) for seconds, fitted in fits])
+    (one, *one_auc), (two, *two_auc) = np.mean(runs, axis=0)
     figures = {"1 thread s": f"{one:.2f}", "2 threads s": f"{two:.2f}", "ratio": f"{one / two:.2f}"}
-    quality = {"AUC": f"{one_auc:.4f}, {two_auc:.4f}", "target": f"1.7x {verdict(one >= 1.7 * two)}"}
+    quality = {"AUC": f"{both(one_auc)}, {both(two_auc)}", "target": f"1.7x {verdict(one >= 1.7 * two)}"}
     return {"graph": name, "negatives": negatives, **figures, **quality}
 
 

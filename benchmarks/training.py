@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import GRAPHS, LinkTask, parser, show, timed, verdict
+from common import GRAPHS, LinkTask, as_good, both, parser, show, timed, verdict
 from gensim.models import Word2Vec
 
 from affinet.base.arrays import NO_NODES
@@ -16,7 +16,7 @@ from affinet.graph.rules import Rules
 from affinet.models.embedding.semantics import Semantics
 from affinet.models.embedding.space import Space
 from affinet.models.embedding.transitions import Source
-from affinet.models.embedding.walks import UNIFORM, walk
+from affinet.models.embedding.walks import UNIFORM, count_visits, walk
 
 DIMENSIONS, WINDOW, LENGTH, RATE, PIECE = 128, 8, 40, 0.025, 400
 TARGETS = {0: 4, 5: 6}  # by the number of negatives
@@ -32,11 +32,13 @@ class Corpus:
         self.network = network = self.space.networks[0]
         source = Source(graph.view(), Semantics(graph, 0).similar, NO_NODES, False)
         network.transitions.refresh(source, nodes, NO_NODES, 1)
-        self.space.admit(network, nodes, len(nodes))
         self.ids = np.array(graph.nodes.ids(nodes).to_text(), object)
         self.walks = np.empty((walks * len(nodes), LENGTH), np.int32)
         starts = np.random.default_rng(seed).permutation(nodes)
         walk(network.transitions.rows, graph.nodes.records, UNIFORM, starts, seed, 0, self.walks)
+        visits = np.zeros(len(nodes))
+        count_visits(self.walks, 0, len(self.walks), visits)
+        self.space.admit(network, nodes, len(nodes), visits.take)
 
 
 def ours(corpus, threads):
@@ -73,9 +75,9 @@ def compare(arguments, name, negatives):
         corpus = Corpus(task, arguments.walks, negatives, seed)
         results = [ours(corpus, arguments.threads)]
         results += [gensim(corpus, negatives, arguments.threads, seed, mode) for mode in (False, True)]
-        runs.append([(seconds, task.auc(ids, vectors)) for seconds, ids, vectors in results])
-    (seconds, auc), *peers = np.mean(runs, axis=0).tolist()
-    peer_seconds, peer_auc = min(peers)
+        runs.append([(seconds, *task.auc(ids, vectors)) for seconds, ids, vectors in results])
+    (seconds, *auc), *peers = np.mean(runs, axis=0).tolist()
+    peer_seconds, *peer_auc = min(peers)
     ratio = peer_seconds / seconds
     return {
         "graph": name,
@@ -83,9 +85,9 @@ def compare(arguments, name, negatives):
         "affinet s": f"{seconds:.2f}",
         "gensim s": f"{peer_seconds:.2f}",
         "ratio": f"{ratio:.1f}",
-        "affinet AUC": f"{auc:.4f}",
-        "gensim AUC": f"{peer_auc:.4f}",
-        "target": f"{TARGETS[negatives]}x {verdict(ratio >= TARGETS[negatives] and auc >= peer_auc - 0.005)}",
+        "affinet AUC": both(auc),
+        "gensim AUC": both(peer_auc),
+        "target": f"{TARGETS[negatives]}x {verdict(ratio >= TARGETS[negatives] and as_good(auc, peer_auc))}",
     }
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
-from common import GRAPHS, LinkTask, median_seconds, parser, show, verdict
+from common import GRAPHS, LinkTask, both, median_seconds, parser, show, verdict
 
 from affinet import DGE, Recommender
 
@@ -36,8 +36,8 @@ def drift(arguments, name, negatives):
             stepwise.update(follows=links.iloc[rows])
         runs.append([task.auc(*model.embeddings("users")) for model in (whole, stepwise)])
     full, incremental = np.mean(runs, axis=0)
-    figures = {"retrained AUC": f"{full:.4f}", "incremental AUC": f"{incremental:.4f}"}
-    judged = {"ratio": f"{incremental / full:.3f}", "target": f"0.95 {verdict(incremental >= 0.95 * full)}"}
+    figures = {"retrained AUC": both(full), "incremental AUC": both(incremental)}
+    judged = {"ratio": both(incremental / full), "target": f"0.95 {verdict(all(incremental >= 0.95 * full))}"}
     return {"graph": name, "negatives": negatives, **figures, **judged}
 
 

@@ -10,9 +10,9 @@ NODES, WIDTH = 40, 64
 
 def grown_tree(first=NODES, total=NODES, beside=NONE):
     tree, nodes = Tree(), np.arange(total, dtype=np.int32)
-    tree.add(nodes[:first], 1.3 ** nodes[:first], np.full(first, NONE, np.int32), total, 0)
+    tree.add(nodes[:first], lambda nodes: 1.3**nodes, np.full(first, NONE, np.int32), total, 0)
     rest = nodes[first:]
-    tree.add(rest, np.ones(len(rest)), np.maximum(rest * beside - 1, NONE).astype(np.int32), total, 0)
+    tree.add(rest, None, np.maximum(rest * beside - 1, NONE).astype(np.int32), total, 0)
     return tree
 
 

@@ -1,25 +1,26 @@
 """Keeps node vectors up with the graph: walks from the active nodes, trained as they are made."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
 
-from affinet.base.arrays import NO_NODES, NONE, Growing, Mask, Nodes, Vectors, distinct
-from affinet.base.jit import kernel
+from affinet.base.arrays import NO_NODES, NONE, Array, Growing, Nodes, Vectors, distinct
 from affinet.base.strings import Strings
 from affinet.base.work import spread
 from affinet.graph.graph import NETWORK, Change, View
 from affinet.models.embedding.semantics import Semantics
 from affinet.models.embedding.space import Network, Space
 from affinet.models.embedding.transitions import Source
-from affinet.models.embedding.walks import Gait, walk
+from affinet.models.embedding.walks import Gait, count_visits, first_visits, walk
 from affinet.models.protocol import Context
 
 Rate = Annotated[float, Meta(gt=0, le=0.25)]
 Negatives = Annotated[int, Meta(ge=0, le=100)]  # 0 means hierarchical softmax
 _PIECE_TOKENS = 1 << 14  # all that a thread holds of the walks
+_REHEARSED = 10  # walks from each node, which shape the tree
 _STEPS = 64  # the fewest pieces over which a rate falls
 
 
@@ -76,7 +77,7 @@ class Embedding:
         for number, network in enumerate(networks):
             source = Source(view, self.semantics.similar, self._foreign(number), self._terrain.weighted)
             network.transitions.refresh(source, active, change.weakened, self._context.threads)
-            starts, new = self._space.admit(network, active, total)
+            starts, new = self._space.admit(network, active, total, partial(self._rehearse, view, network))
             self._placed += new
             if len(starts):
                 plans.append((network, starts))
@@ -109,18 +110,16 @@ class Embedding:
         size = max(1, min(_PIECE_TOKENS // training.length, walks // (_STEPS if afresh else 1)))
         pieces, first = -(-walks // size), self._walked
         if pieces > 1:
-            shuffle = np.random.default_rng((self._context.seed, first)).permutation
-            plans = [(network, shuffle(starts)) for network, starts in plans]
+            plans = [(network, self._shuffled(starts)) for network, starts in plans]
         visited: list[Nodes] = []
 
         def work(piece: int) -> None:
             rate = training.rate * (1 - piece / pieces) if afresh else training.update_rate
-            block = np.empty((min(size, walks - piece * size), training.length), np.int32)
+            number = first + piece * size
             for network, starts in plans:
-                number, table = first + piece * size, network.transitions.rows
-                walk(table, view.nodes, self._terrain.gait, starts, self._context.seed, number, block)
+                block = self._walk(view, network, starts, number, min(size, walks - piece * size))
                 self._space.train(network, block, training.window, rate, number, min(threads, pieces))
-                if len(new := _first_visits(block, self._visited.array)):
+                if len(new := first_visits(block, self._visited.array)):
                     visited.append(new)
                 if len(self._space.networks) > 1:
                     self._tie(distinct(block[block != NONE]), rate * self._terrain.tie)
@@ -130,6 +129,28 @@ class Embedding:
         spread(work, pieces, threads, "Training")
         self._walked += walks
         return visited
+
+    def _rehearse(self, view: View, network: Network, nodes: Nodes) -> Array:
+        """How often the first walks from these nodes meet each. A tree built on degrees learns less."""
+        visits, starts = np.zeros(len(view.nodes)), self._shuffled(nodes)
+        size, walks = (
+            _PIECE_TOKENS // self._training.length,
+            min(self._training.walks, _REHEARSED) * len(nodes),
+        )
+        for first in range(0, walks, size):
+            block = self._walk(view, network, starts, self._walked + first, min(size, walks - first))
+            count_visits(block, first, walks, visits)
+        return visits[nodes]
+
+    def _shuffled(self, starts: Nodes) -> Nodes:
+        return np.random.default_rng((self._context.seed, self._walked)).permutation(starts)
+
+    def _walk(self, view: View, network: Network, starts: Nodes, first: int, count: int) -> Nodes:
+        block = np.empty((count, self._training.length), np.int32)
+        walk(
+            network.transitions.rows, view.nodes, self._terrain.gait, starts, self._context.seed, first, block
+        )
+        return block
 
     def _tie(self, nodes: Nodes, step: float) -> None:
         """Blend each node over the networks that have it (Eq. 18), and step along Eq. 20's gradient."""
@@ -142,14 +163,3 @@ class Embedding:
         if step:
             for network, move in zip(networks, min(1, 2 * step) * shares * (blend - inputs), strict=True):
                 network.inputs.array[nodes] += move
-
-
-@kernel
-def _first_visits(walks: Nodes, visited: Mask) -> Nodes:
-    """Threads may report the same node twice, but never miss one."""
-    found, count = np.empty(walks.size, np.int32), 0
-    for node in walks.ravel():
-        if node != NONE and not visited[node]:
-            visited[node], found[count] = True, node
-            count += 1
-    return found[:count].copy()

@@ -1,6 +1,7 @@
 """Skip-gram's parameters for a graph that grows: inputs for each network, and outputs that they share."""
 
 import threading
+from collections.abc import Callable
 
 import numpy as np
 
@@ -43,10 +44,12 @@ class Space:
         self._copies = Growing(np.int32)  # by node: how often it stands in the noise
         self._merging = threading.Lock()
 
-    def admit(self, network: Network, nodes: Nodes, total: int) -> tuple[Nodes, int]:
+    def admit(
+        self, network: Network, nodes: Nodes, total: int, visits: Callable[[Nodes], Array]
+    ) -> tuple[Nodes, int]:
         """Give a vector to each of `nodes` that has edges, and take it from the others.
 
-        Return those with edges, and how many of them are new.
+        `visits` says how often walks meet some nodes. Return those with edges, and how many are new.
         """
         network.inputs.grow(total)
         network.placed.grow(total)
@@ -59,7 +62,7 @@ class Space:
             self._copies.grow(total)
             self._noise.append(_more_noise(self._copies.array, nodes, degrees))
         elif new:
-            self._tree.add(nodes[linked], degrees[linked], beside[linked], total, self._seed)
+            self._tree.add(nodes[linked], visits, beside[linked], total, self._seed)
             self._outputs.grow(len(self._tree))
         return nodes[linked], new
 

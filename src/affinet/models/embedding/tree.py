@@ -3,6 +3,7 @@
 Inner node 0 is the root. A branch is `2 * inner + side`. A child is an inner node, or `~node` for a leaf.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,10 +37,12 @@ class Tree:
     def branches(self) -> Branches:
         return Branches(self._above_leaf.array, self._above_inner.array)
 
-    def add(self, nodes: Nodes, weights: Array, beside: Nodes, total: int, seed: int) -> None:
+    def add(
+        self, nodes: Nodes, weigh: Callable[[Nodes], Array], beside: Nodes, total: int, seed: int
+    ) -> None:
         """Give a leaf to each of the distinct `nodes` that has none, out of `total` nodes.
 
-        The first two or more get a Huffman tree by `weights`. Each later one splits the leaf of its
+        The first two or more get a Huffman tree by `weigh(nodes)`. Each later one splits the leaf of its
         neighbour `beside`, so all other paths and every learned vector stay as they are.
         """
         self._above_leaf.grow(total)
@@ -54,7 +57,8 @@ class Tree:
             _split(self.branches, self._children.array, nodes, beside[new], before, seed)
         else:
             # The floor bounds the depth at 1.44 * log2(16 * leaves), which is under MAX_DEPTH.
-            weights = np.maximum(weights[new], weights[new].mean() / 16).astype(np.float64)
+            weights = weigh(nodes)
+            weights = np.maximum(weights, weights.mean() / 16)
             order = np.argsort(weights, kind="stable")
             _huffman(self.branches, self._children.array, nodes[order], weights[order])
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affinet.base.arrays import NONE, Array, Nodes
+from affinet.base.arrays import NONE, Array, Mask, Nodes
 from affinet.base.jit import inline, kernel, wide
 from affinet.base.ragged import Rows, span
 from affinet.base.random import below, draw, fraction, stream
@@ -48,6 +48,26 @@ def walk(table: Rows, records: Array, gait: Gait, starts: Nodes, seed: int, firs
                 states[w], following = _step(table, gait, node, last, share, states[w])
             if step + 1 < out.shape[1]:
                 out[w, step + 1] = following
+
+
+@kernel
+def first_visits(walks: Nodes, visited: Mask) -> Nodes:
+    """Threads may report the same node twice, but never miss one."""
+    found, count = np.empty(walks.size, np.int32), 0
+    for node in walks.ravel():
+        if node != NONE and not visited[node]:
+            visited[node], found[count] = True, node
+            count += 1
+    return found[:count].copy()
+
+
+@kernel
+def count_visits(walks: Nodes, first: int, total: int, visits: Array) -> None:
+    """Add walks `first` onwards, of `total`. A fraction orders ties: one walk's rare nodes sort together."""
+    for w in range(len(walks)):
+        for node in walks[w]:
+            if node != NONE:
+                visits[node] += 1 if visits[node] else 1 + (first + w) / total
 
 
 @inline
