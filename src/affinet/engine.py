@@ -41,6 +41,15 @@ class Engine:
         except OSError as error:
             raise StoreError(f"cannot write {path}: {error.strerror}") from error
 
+    def checkpoint(self, folder: Folder) -> None:
+        """Bring a folder's snapshot up to date. Failing loses nothing, since the log has every batch."""
+        if self.sequence > self.saved and not self.torn:
+            try:
+                self.save(folder.snapshot, folder.log.meta("identity"))
+                self.saved = self.sequence
+            except StoreError as error:
+                logger.warning("%s. The next start will replay the log.", error)
+
     @classmethod
     def load(cls, path: Path, threads: int) -> Self:
         with snapshot.read(path) as saved:
@@ -60,11 +69,13 @@ class Engine:
                         and Settings.of(saved.about["settings"]) == settings
                     ):
                         saved.restore(engine)
+                # Beside a writer, it may just be newer than this reader's view of the log.
+                if folder.writing and engine.sequence > log.last:
+                    log.renew_identity()
+                    raise StoreError(f"{folder.snapshot} holds batches that the log lacks")
             except StoreError as error:
                 logger.warning("%s. Rebuilding from the log.", error)
                 engine = cls(settings, threads)
-        if engine.sequence > log.last:  # a writer saved it after this reader took its view of the log
-            return engine
         engine.saved = engine.sequence
         with progress("Replaying", log.last - engine.saved) as report:
             for entry in log.entries(after=engine.saved):

@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import numpy as np
 import pyarrow as pa
 
 from affinet.base.arrays import NONE, Vectors
@@ -18,12 +17,11 @@ from affinet.bulk import rank_many
 from affinet.engine import Engine
 from affinet.events import TableLike, as_id, as_ids, read_batch
 from affinet.graph import summary
-from affinet.graph.eligibility import admitted
-from affinet.graph.nodes import ITEM, USER
+from affinet.graph.nodes import ITEM, PRESENT, USER
 from affinet.models.reasons import explain
 from affinet.requests import Id, Ids, Request, Resolved, count, position
 from affinet.results import Recommendation, present
-from affinet.settings import ModelLike, Settings
+from affinet.settings import ModelLike, Settings, check_names
 from affinet.store.folder import Folder
 from affinet.store.log import Entry
 
@@ -158,12 +156,12 @@ class Recommender:
     def recommend_many(
         self, users: Ids | None = None, n: int = 10, *, what: Side = "items", **filters: Any
     ) -> pa.Table:
-        """An Arrow table of user_id, item_id (target_id for people), score and rank; by default for everybody.
+        """An Arrow table of user_id, item_id (target_id for people), score and rank; by default for all.
 
         The filters are those of `recommend`.
         """
         with self._using() as engine:
-            return rank_many(engine, users, Request(_side(what), n, **filters))
+            return rank_many(engine, users, Request.of(_side(what), n, filters))
 
     def similar_items(self, item_id: Id, n: int = 10, *, audiences: Ids = ()) -> list[Recommendation]:
         """By cosine. Empty for an item that is unknown, or that the request may not see."""
@@ -191,8 +189,10 @@ class Recommender:
             return summary.items(engine.graph, as_ids(item_ids, "item_ids"))
 
     def knows(self, id_: Id, what: Side = "users") -> bool:
+        """Whether a user or item has taken part in an event, and is not deleted."""
         with self._using() as engine:
-            return position(engine.graph, id_, _side(what)) != NONE
+            node = position(engine.graph, id_, _side(what))
+            return node != NONE and bool(engine.graph.nodes.records["flags"][node] & PRESENT)
 
     def info(self) -> dict[str, Any]:
         """Counts, the clock and the settings."""
@@ -224,6 +224,7 @@ class Recommender:
 
         `settings` are the constructor's. If they differ from the folder's, it is retrained from its log.
         """
+        check_names(settings, Settings, "setting")
         recommender = cls(threads=threads, **settings)
         with ExitStack() as on_failure:
             folder = on_failure.enter_context(closing(Folder(Path(path), writing=True)))
@@ -261,15 +262,9 @@ class Recommender:
 
     def _similar(self, id_: Id, request: Request) -> list[Recommendation]:
         with self._using() as engine:
-            node, public = (
-                position(engine.graph, id_, request.side),
-                Resolved(engine.graph, request).query(NONE),
-            )
-            if node == NONE or not admitted(public.gate, np.array([node], np.int32))[0]:
-                return []
-            request.exclude = [id_]
-            query = Resolved(engine.graph, request).query(node if request.side == USER else NONE)
-            return present(engine.graph.nodes, engine.model.similar(node, query))
+            node = position(engine.graph, id_, request.side)
+            query = Resolved(engine.graph, request).around(node)
+            return [] if query is None else present(engine.graph.nodes, engine.model.similar(node, query))
 
     @contextmanager
     def _using(self) -> Iterator[Engine]:
@@ -283,10 +278,8 @@ class Recommender:
             raise StoreError("this recommender's data folder is closed: open it again to change it")
 
     def _save_to_folder(self) -> None:
-        engine = self._engine
-        if self._folder and engine.sequence > engine.saved and not engine.torn:
-            engine.save(self._folder.snapshot, self._folder.log.meta("identity"))
-            engine.saved = engine.sequence
+        if self._folder:
+            self._engine.checkpoint(self._folder)
 
 
 def _threads(threads: int | None) -> int:

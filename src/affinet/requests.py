@@ -1,20 +1,24 @@
 """Turns a caller's question, in ids, into a model's query, in positions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from affinet.base.arrays import NO_NODES, NONE, Nodes, distinct
 from affinet.base.errors import InputError
 from affinet.events import as_id, as_ids, as_time
-from affinet.graph.eligibility import gate_for
+from affinet.graph.eligibility import admitted, gate_for
 from affinet.graph.graph import Graph
-from affinet.graph.nodes import USER
+from affinet.graph.nodes import ITEM, USER
 from affinet.models.protocol import Query
 
 Id = str | int
 Ids = Iterable[Id]
+_PEOPLE_FILTERS = ("at", "exclude", "candidates")
+_ITEM_FILTERS = ("tags", "audiences", "repeats", "recent")
 
 
 @dataclass(slots=True)
@@ -29,6 +33,13 @@ class Request:
     repeats: bool = False
     recent: Ids | None = ()
 
+    @classmethod
+    def of(cls, side: int, n: int, filters: Mapping[str, Any]) -> Self:
+        known = _PEOPLE_FILTERS + _ITEM_FILTERS * (side == ITEM)
+        if unknown := [name for name in filters if name not in known]:
+            raise InputError(f"there is no filter {unknown[0]!r} here: choose from {', '.join(known)}")
+        return cls(side, n, **filters)
+
 
 class Resolved:
     """A checked request, which can be put for any user until the graph next changes."""
@@ -37,23 +48,28 @@ class Resolved:
         self._graph, self._request = graph, request
         self._n = min(count(request.n, "n"), len(graph.nodes))
         self._at = graph.clock if request.at is None else as_time(request.at)
-        self._recent, self._exclude = (
-            self._known(request.recent, "recent"),
-            self._known(request.exclude, "exclude"),
-        )
-        if len(self._recent) and not request.repeats:
-            self._exclude = distinct(self._exclude, self._recent)
+        self._recent = self._known(request.recent, "recent")
+        self._exclude = self._known(request.exclude, "exclude")
         self._among = (
             None if request.candidates is None else distinct(self._known(request.candidates, "candidates"))
         )
         self._labels = _names(request.tags, "tags"), _names(request.audiences, "audiences")
 
     def query(self, user: int) -> Query:
-        request = self._request
+        request, repeats = self._request, bool(self._request.repeats)
+        seen = NO_NODES if repeats else self._recent
         gate = gate_for(
-            self._graph, user, request.side, self._at, self._exclude, *self._labels, bool(request.repeats)
+            self._graph, user, request.side, self._at, self._exclude, *self._labels, repeats, seen=seen
         )
         return Query(request.side, gate, self._n, self._recent, self._among)
+
+    def around(self, node: int) -> Query | None:
+        """The query for what is like a node. None if the request may not see the node itself."""
+        itself = np.array([node], np.int32)
+        if node == NONE or not admitted(self.query(NONE).gate, itself)[0]:
+            return None
+        self._exclude = itself
+        return self.query(node if self._request.side == USER else NONE)
 
     def _known(self, ids: Ids | None, name: str) -> Nodes:
         if not (names := _names(ids, name)):

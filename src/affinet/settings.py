@@ -1,6 +1,6 @@
 """Everything that decides a recommender's answers, checked, and as JSON for snapshots and data folders."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from datetime import timedelta
 from typing import Annotated, Any, Self, TypeVar
@@ -46,11 +46,15 @@ def _model(model: ModelLike) -> ModelSettings:
     return _checked(MODELS[name], values, f"{name} setting")
 
 
+def check_names(names: Iterable[str], kind: Any, noun: str) -> None:
+    known = [field.name for field in fields(kind)]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"there is no {noun} {unknown[0]!r}: choose from {', '.join(known)}")
+
+
 def _checked(kind: type[T], values: Mapping[str, Any], noun: str, **ready: Any) -> T:
     """Numbers may come as text, as they do from the command line."""
-    known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-    if unknown := [name for name in values if name not in known]:
-        raise InputError(f"there is no {noun} {unknown[0]!r}: choose from {', '.join(known)}")
+    check_names(values, kind, noun)
     try:
         return msgspec.convert(
             {name: _plain(value) for name, value in values.items()} | ready, kind, strict=False

@@ -34,6 +34,8 @@ class Actions:
         """The arguments of `PairEdges.switch` for an action and its opposite."""
         rows = self._rows(on, off)
         users = self._graph.nodes.add(self._users.take(rows), USER)
+        wanted = self._graph.nodes.outlive(users, self._times[rows], self._overriding[rows])
+        rows, users = rows[wanted], users[wanted]
         edges = new_edges(users, self._target_nodes(rows, side), self._times[rows])
         return edges, self._kinds[rows] != off, self._overriding[rows]
 

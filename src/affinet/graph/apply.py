@@ -3,7 +3,6 @@
 import numpy as np
 
 from affinet.base.arrays import NO_NODES, NONE, Array, Mask, Nodes, Times, distinct
-from affinet.base.strings import Strings
 from affinet.events import SECOND, Action, Batch
 from affinet.graph.actions import Actions
 from affinet.graph.columns import Columns
@@ -68,20 +67,25 @@ class _Application:
         authors = np.full(table.size, NONE, np.int32) if author_ids is None else nodes.add(author_ids, USER)
         rows = np.argsort(times, kind="stable")
         if nodes.has_tombstones:
-            orphaned = (authors != NONE) & ~self._outlives(authors, table)
-            # An undated row brings an item back, unless this very batch deletes it.
-            asked_back = self._takes_clock(table) & ~np.isin(items, self.change.deleted)
-            wanted = ~orphaned & (self._outlives(items, table) | asked_back)
-            self._delete(items[orphaned], nodes.records["deleted"][authors[orphaned]])
-            nodes.revive(items, ids, wanted)
-            if author_ids is not None:
-                nodes.revive(authors, author_ids, wanted & (authors != NONE))
-            rows = rows[wanted[rows]]
+            rows = rows[self._surviving_items(table, items, authors)[rows]]
+            nodes.revive(items, ids, rows)
         self.active.append(describe(self.graph, table, rows, items, authors, times))
+        if nodes.has_tombstones and author_ids is not None:
+            signed = (authors != NONE) & (authors == nodes.records["author"][items])
+            nodes.revive(authors, author_ids, rows[signed[rows]])
         self.change.described = distinct(items[rows])
 
+    def _surviving_items(self, table: Columns, items: Nodes, authors: Nodes) -> Mask:
+        """An item goes with its deleted author, also if the row that names them comes late."""
+        records = self.graph.nodes.records
+        orphaned = (authors != NONE) & (records["author"][items] == NONE) & ~self._outlives(authors, table)
+        self._delete(items[orphaned], records["deleted"][authors[orphaned]])
+        # An undated row brings an item back, unless this very batch deletes it.
+        asked_back = ~np.isin(items, self.change.deleted)
+        return ~orphaned & np.where(self._takes_clock(table), asked_back, self._outlives(items, table))
+
     def _add_interactions(self, table: Columns) -> None:
-        graph, first = self.graph, len(self.graph.interactions)
+        graph = self.graph
         edges, wanted = self._edges(table, "item_id", ITEM)
         if (weights := table.numbers("weight", 1)) is not None:
             edges["weight"], edges["strength"] = weights, weights.clip(0, _STRONGEST)
@@ -90,15 +94,15 @@ class _Application:
             kinds, places = np.unique(edges["kind"], return_inverse=True)
             factors = [graph.rules.weight_of(kind) for kind in graph.labels.strings(kinds).to_text()]
             edges["strength"] *= np.array(factors, np.float32)[places]
-        graph.interactions.record(edges, wanted, table.optional("event_id"), table.optional("text"))
-        self._witness(graph.interactions.records[first:])
+        rows = graph.interactions.record(edges, wanted, table.optional("event_id"), table.optional("text"))
+        self._witness(table, "item_id", edges, rows)
 
     def _switch_follows(self, table: Columns | None, actions: Actions | None) -> None:
         parts = []
         if table:
             edges, wanted = self._edges(table, "target_id", USER)
             wanted = (edges["source"] != edges["target"]) & (True if wanted is None else wanted)
-            self._witness(edges[wanted])
+            self._witness(table, "target_id", edges, np.flatnonzero(wanted))
             parts.append((edges[wanted], wanted[wanted], self._takes_clock(table)[wanted]))
         if actions:
             parts.append(actions.pairs(None, Action.UNFOLLOW, USER))
@@ -110,28 +114,18 @@ class _Application:
 
     def _edges(self, table: Columns, target: str, side: int) -> tuple[Array, Mask | None]:
         """A table's rows as edges and, once something has been deleted, which of them count."""
-        nodes, ids = self.graph.nodes, (table.strings("user_id"), table.strings(target))
-        sources, targets = nodes.add(ids[0], USER), nodes.add(ids[1], side)
+        nodes = self.graph.nodes
+        sources, targets = nodes.add(table.strings("user_id"), USER), nodes.add(table.strings(target), side)
         edges = new_edges(sources, targets, self._times(table))
         if "network" in table:
             edges["network"] = self.graph.labels.add(table.strings("network"), NETWORK)
-        return edges, self._surviving(table, sources, targets, ids, side) if nodes.has_tombstones else None
-
-    def _surviving(
-        self, table: Columns, sources: Nodes, targets: Nodes, ids: tuple[Strings, Strings], side: int
-    ) -> Mask:
-        nodes = self.graph.nodes
+        if not nodes.has_tombstones:
+            return edges, None
         wanted = self._outlives(sources, table) & self._outlives(targets, table)
-        if side == ITEM:
-            wanted &= ~nodes.has(targets, DELETED)
-        nodes.revive(sources, ids[0], wanted)
-        nodes.revive(targets, ids[1], wanted)
-        return wanted
+        return edges, wanted & ~nodes.has(targets, DELETED) if side == ITEM else wanted
 
     def _outlives(self, nodes: Nodes, table: Columns) -> Mask:
-        """Which rows are later than their node's deletion. For a node that has returned, the clock is."""
-        later = self._times(table) > self.graph.nodes.records["deleted"][nodes]
-        return later | self._takes_clock(table) & ~self.graph.nodes.has(nodes, DELETED)
+        return self.graph.nodes.outlive(nodes, self._times(table), self._takes_clock(table))
 
     def _times(self, table: Columns) -> Times:
         return np.where(table.times == UNDATED, self.now, table.times)
@@ -139,11 +133,14 @@ class _Application:
     def _takes_clock(self, table: Columns) -> Mask:
         return (table.times == UNDATED) & (not self.history)
 
-    def _witness(self, edges: Array) -> None:
-        times = edges["time"].copy()
-        for end in (edges["source"].copy(), edges["target"].copy()):
-            witness(self.graph.nodes.records, end, times)
-            self.active.append(end)
+    def _witness(self, table: Columns, target: str, edges: Array, rows: Array) -> None:
+        """Only the `rows` that counted make their ends present, or bring a deleted user back."""
+        nodes, times, promoting = self.graph.nodes, edges["time"][rows], edges["strength"][rows] > 0
+        for column, ends in (("user_id", edges["source"]), (target, edges["target"])):
+            if nodes.has_tombstones:
+                nodes.revive(ends, table.strings(column), rows)
+            self.active.append(ends[rows])
+            witness(nodes.records, self.active[-1], times, promoting)
 
     def _delete(self, nodes: Nodes, times: Times) -> None:
         buried, weakened = delete(self.graph, nodes, times)

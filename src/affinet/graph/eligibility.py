@@ -14,7 +14,7 @@ from affinet.graph.graph import AUDIENCE, TAG, Graph
 from affinet.graph.nodes import HIDDEN, ITEM, PRESENT
 from affinet.graph.times import FOREVER
 
-_BLOCKED, _DISMISSED, _KNOWN = 1, 2, 4  # four bits for each node
+_BLOCKED, _DISMISSED, _KNOWN, _EXCLUDED = 1, 2, 4, 8  # four bits for each node
 
 
 class Gate(NamedTuple):
@@ -39,11 +39,15 @@ def gate_for(
     audiences: Sequence[str] = (),
     repeats: bool = False,
     until: int = FOREVER,
+    seen: Nodes = NO_NODES,
 ) -> Gate:
-    """The filter for showing nodes of one side to `user`, who may be NONE, by their events before `until`."""
+    """The filter for showing nodes of one side to `user`, who may be NONE, by their events before `until`.
+
+    Neither `exclude` nor `seen` is recommended, but a reason may name what was seen.
+    """
     marks = np.zeros(len(graph.nodes) // 2 + 1, np.uint8)
     known = (graph.interactions if side == ITEM else graph.follows).view(until)
-    _mark(marks, user, exclude, graph.blocks.view(until), graph.dismissals.view(until), known, repeats)
+    _mark(marks, user, exclude, seen, graph.blocks.view(until), graph.dismissals.view(until), known, repeats)
     wanted = _labels(graph, tags, TAG), _labels(graph, audiences, AUDIENCE)
     return Gate(graph.nodes.records, marks, graph.tags.rows, *wanted, user, at)
 
@@ -58,7 +62,7 @@ def visible(gate: Gate, node: int) -> bool:
     record = gate.nodes[node]
     if record.flags & (PRESENT | HIDDEN) != PRESENT or record.created > gate.at:
         return False
-    if _marks(gate.marks, node) & (_BLOCKED | _DISMISSED):
+    if _marks(gate.marks, node) & (_BLOCKED | _DISMISSED | _EXCLUDED):
         return False
     author = wide(record.author)
     if author != NONE and (gate.nodes[author].flags & HIDDEN or _marks(gate.marks, author) & _BLOCKED):
@@ -112,6 +116,7 @@ def _mark(
     marks: Array,
     user: int,
     exclude: Nodes,
+    seen: Nodes,
     blocks: Relation,
     dismissals: Relation,
     known: Relation,
@@ -119,7 +124,9 @@ def _mark(
 ) -> None:
     for node in exclude:
         if node != NONE:
-            _set(marks, wide(node), wide(_KNOWN))
+            _set(marks, wide(node), wide(_EXCLUDED))
+    for node in seen:
+        _set(marks, wide(node), wide(_KNOWN))
     if user == NONE:
         return
     sources = (

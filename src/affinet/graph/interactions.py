@@ -23,8 +23,8 @@ class Interactions(Edges):
 
     def record(
         self, edges: Array, wanted: Mask | None, event_ids: Strings | None, texts: Strings | None
-    ) -> None:
-        """Add the `wanted` rows, except those whose event id has been seen."""
+    ) -> Array:
+        """Add the `wanted` rows, except those whose event id has been seen. Return the rows added."""
         rows = np.arange(len(edges)) if wanted is None else np.flatnonzero(wanted)
         if event_ids is not None:
             events = self._number(event_ids)
@@ -40,6 +40,7 @@ class Interactions(Edges):
         if texts is not None:
             texts = texts.take(rows)
             self.texts.replace(numbers, texts.sizes, texts.data)
+        return rows
 
     def retract(self, event_ids: Strings, times: Times) -> Nodes:
         """End these events, also if they are yet to come. Return the numbers of the edges ended."""
@@ -49,6 +50,7 @@ class Interactions(Edges):
         numbers, times = numbers[numbers >= 0], times[numbers >= 0]
         standing = self.records["ended"][numbers] == FOREVER
         self.records["ended"][numbers[standing]] = times[standing]
+        self.texts.clear(numbers)
         return numbers[standing]
 
     def event_ids(self, numbers: Nodes) -> Strings:

@@ -7,7 +7,7 @@ from affinet.base.jit import kernel
 from affinet.graph.columns import Columns
 from affinet.graph.edges import new_edges
 from affinet.graph.graph import AUDIENCE, ENTITY, TAG, Graph
-from affinet.graph.nodes import PRESENT, SETTLED, witness
+from affinet.graph.nodes import DESCRIBED, PRESENT, SETTLED, witness
 from affinet.graph.times import UNDATED
 
 
@@ -21,7 +21,7 @@ def describe(graph: Graph, table: Columns, rows: Array, items: Nodes, authors: N
     created = records["created"][items[signed]]
     order = np.argsort(created, kind="stable")
     graph.authored.add(new_edges(authors[signed], items[signed], created)[order])
-    witness(records, authors[signed], created)
+    witness(records, authors[signed], created, np.ones(len(signed), np.bool_))
 
     if len(last := _last_giving(table, "audience", rows, items)):
         records["audience"][items[last]] = graph.labels.add(table.strings("audience").take(last), AUDIENCE)
@@ -49,9 +49,9 @@ def _create(records: Array, items: Nodes, authors: Nodes, times: Times, dated: A
     signed = np.zeros(len(items), np.bool_)
     for i, item in enumerate(items):
         record = records[item]
-        if not record.flags & SETTLED and (dated[i] or not record.flags & PRESENT):
-            record.created = times[i]
-            record.flags |= SETTLED | PRESENT
+        if not record.flags & SETTLED:
+            record.created = times[i] if dated[i] else min(record.created, times[i])
+        record.flags |= PRESENT | DESCRIBED | (SETTLED if dated[i] else 0)
         if record.author == NONE and authors[i] != NONE:
             record.author, signed[i] = authors[i], True
     return signed

@@ -17,12 +17,13 @@ _BURIED = 2  # added to a side: the space of its tombstones
 PRESENT = 1  # it took part in an event, and was not merely named by an action
 DELETED = 2
 HIDDEN = 4
-SETTLED = 8  # an items row fixed its creation time
+SETTLED = 8  # a dated items row fixed its creation time
+DESCRIBED = 16  # it has had an items row
 
 NODE = np.dtype(
     [
         ("created", "i8"),
-        ("first_dated", "i8"),  # its first event that had a date
+        ("first_dated", "i8"),  # its first event that had a date and some strength
         ("deleted", "i8"),  # events up to this time are dropped
         ("moderated", "i8"),  # when it was last hidden or shown
         ("slot", "i4"),  # its place among the nodes of its side
@@ -65,6 +66,10 @@ class NodeTable:
     def has(self, nodes: Nodes, flag: int) -> Mask:
         return self.records["flags"][nodes] & flag != 0
 
+    def outlive(self, nodes: Nodes, times: Times, takes_clock: Mask) -> Mask:
+        """Which rows are later than their node's deletion. For a node that has returned, the clock is."""
+        return (times > self.records["deleted"][nodes]) | takes_clock & ~self.has(nodes, DELETED)
+
     def find(self, ids: Sequence[str], side: int) -> Nodes:
         """The position of each id: NONE if it is unknown or deleted."""
         return self._names.find(Strings.of_text(ids), side)
@@ -98,9 +103,11 @@ class NodeTable:
             self.records[field][nodes] = _BLANK[field]
         self.records["flags"][nodes] = self.records["flags"][nodes] & HIDDEN | DELETED
 
-    def revive(self, nodes: Nodes, ids: Strings, wanted: Mask) -> None:
-        """Give their ids back to the deleted among the `wanted` rows of a column."""
-        rows = np.flatnonzero(wanted & self.has(nodes, DELETED))
+    def revive(self, nodes: Nodes, ids: Strings, wanted: Array) -> None:
+        """Give their ids back to the deleted among the `wanted` row numbers of a column."""
+        rows = wanted[self.has(nodes[wanted], DELETED)]
+        if not len(rows):
+            return
         returning, first = np.unique(nodes[rows], return_index=True)
         self._rename(returning, ids.take(rows[first]), 0)
         self.records["flags"][returning] &= ~DELETED
@@ -117,14 +124,14 @@ class NodeTable:
 
 
 @kernel
-def witness(records: Array, nodes: Nodes, times: Times) -> None:
-    """Note that each node took part in an event."""
+def witness(records: Array, nodes: Nodes, times: Times, promoting: Mask) -> None:
+    """Note that each node took part in an event. One that is not `promoting` cannot make it look young."""
     for i, node in enumerate(nodes):
         record = records[node]
         record.flags |= PRESENT
         if not record.flags & SETTLED:
             record.created = min(record.created, times[i])
-        if times[i] > LONG_AGO:
+        if times[i] > LONG_AGO and promoting[i]:
             record.first_dated = min(record.first_dated, times[i])
 
 

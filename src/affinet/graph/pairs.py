@@ -8,7 +8,7 @@ from affinet.base.strings import Strings, Symbols
 from affinet.graph.edges import Edges
 from affinet.graph.times import FOREVER, NEVER
 
-_PAIR = np.dtype([("latest", "i8"), ("edge", "i8")])
+_PAIR = np.dtype([("latest", "i8"), ("off", "i8"), ("edge", "i8")])  # off: when it was last switched off
 
 
 class PairEdges(Edges):
@@ -19,7 +19,7 @@ class PairEdges(Edges):
     def __init__(self) -> None:
         super().__init__()
         self._keys = Symbols()
-        self._pairs = Growing(_PAIR, fill=np.array((NEVER, NONE), _PAIR))
+        self._pairs = Growing(_PAIR, fill=np.array((NEVER, NEVER, NONE), _PAIR))
         self._previous = Growing(np.int32)  # by edge: the same pair's edge in another network
 
     def switch(self, events: Array, on: Mask, overriding: Mask) -> Nodes:
@@ -50,7 +50,9 @@ def _switch(
     ended = [np.int32(0) for _ in range(0)]
     for i, event in enumerate(events):
         pair = pairs[numbers[i]]
-        if event.time < pair.latest and not overriding[i]:
+        # A late "on" loses only to an "off": it may belong to another network than the later "on".
+        if event.time < (pair.off if on[i] else pair.latest) and not overriding[i]:
+            pair.off = max(pair.off, event.time)
             continue
         pair.latest = max(pair.latest, event.time)
         number, held = pair.edge, False
@@ -63,7 +65,7 @@ def _switch(
                     ended.append(np.int32(number))
             number = previous[number]
         if not on[i]:
-            pair.edge = NONE
+            pair.edge, pair.off = NONE, pair.latest
         elif not held:
             added[count], previous[len(edges) + count] = event, pair.edge
             pair.edge = len(edges) + count

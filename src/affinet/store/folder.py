@@ -19,7 +19,9 @@ class Folder:
     """One process at a time opens a folder for writing, which creates it. Others may read beside it."""
 
     def __init__(self, path: Path, writing: bool) -> None:
-        self.path, self.snapshot = path, path / _SNAPSHOT
+        self.path, self.snapshot, self.writing = path, path / _SNAPSHOT, writing
+        if self.snapshot.exists() and not is_data_folder(path):
+            raise StoreError(f"{path} has lost its {_LOG}: put it back, or load {self.snapshot} by itself")
         with ExitStack() as opened:
             if writing:
                 self._claim(opened)

@@ -57,6 +57,10 @@ class Log:
         with self._errors():
             self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, json.dumps(value)))
 
+    def renew_identity(self) -> None:
+        """No snapshot made before this fits the log."""
+        self.set_meta("identity", uuid.uuid4().hex)
+
     @property
     def last(self) -> int:
         """The sequence number of the last batch. They count from 1."""
@@ -72,7 +76,7 @@ class Log:
         with self.transaction():
             self._db.execute("DELETE FROM parts")
             self._db.execute("DELETE FROM batches")
-            self.set_meta("identity", uuid.uuid4().hex)
+            self.renew_identity()
             self.set_meta("settings", settings)
             self._insert(entry)
 
@@ -108,7 +112,7 @@ class Log:
             with self.transaction():
                 for statement in _SCHEMA:
                     self._db.execute(statement)
-                self.set_meta("identity", uuid.uuid4().hex)
+                self.renew_identity()
 
     def _insert(self, entry: Entry) -> None:
         added = self._db.execute("INSERT INTO batches VALUES (NULL, ?, ?)", (entry.history, entry.learn))
@@ -126,5 +130,5 @@ class Log:
     def _errors(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, pa.ArrowInvalid) as error:
+        except (sqlite3.Error, pa.ArrowException, OSError) as error:
             raise StoreError(f"cannot use {self._path}: {error}") from error

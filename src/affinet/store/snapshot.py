@@ -8,6 +8,7 @@ import json
 import os
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,7 @@ from affinet.base.errors import StoreError
 
 FORMAT = 1
 _MANIFEST = "manifest"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, EOFError, RuntimeError)
 
 
 def write(path: Path, state: Any, about: dict[str, Any]) -> None:
@@ -65,12 +67,15 @@ def read(path: Path) -> Iterator[Snapshot]:
     """Raises `StoreError` for a file that is missing, damaged or of another format."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            # NumPy would trust an array's header, and stop reading short of its checksum.
+            if damaged := zipfile.ZipFile(file).testzip():
+                raise ValueError(f"wrong checksum for {damaged}")
             yield Snapshot(path, arrays)
     except StoreError:
         raise
     except OSError as error:
         raise StoreError(f"cannot read {path}: {error.strerror}") from error
-    except (zipfile.BadZipFile, KeyError, TypeError, ValueError, EOFError) as error:
+    except _DAMAGE as error:
         raise StoreError(f"{path} is not an affinet snapshot, or is damaged ({error})") from error
 
 
