@@ -53,6 +53,10 @@ class Strings(NamedTuple):
     def take(self, rows: Array) -> "Strings":
         return Strings(*_gather(self.data, self.offsets[rows], self.offsets[rows + 1]))
 
+    def hashed(self) -> "Strings":
+        """Eight bytes in place of each string."""
+        return Strings.of_rows(_hashes(self))
+
     def to_bytes(self) -> list[bytes]:
         data = self.data.tobytes()
         return [data[start:stop] for start, stop in pairwise(self.offsets.tolist())]
@@ -136,14 +140,29 @@ class Symbols:
 
 
 @inline
-def _probe(table: _Table, data: Array, start: int, size: int, space: int) -> int:
-    """The slot that holds this string, or the free one where it belongs."""
-    bits = np.uint64(table.key + space)
+def _hash(data: Array, start: int, size: int, key: int) -> np.uint64:
+    bits = mix(np.uint64(key))
     for i in range(start, start + size):
         bits = (bits ^ np.uint64(data[i])) * np.uint64(0x9E3779B97F4A7C15)
         bits ^= bits >> np.uint64(29)
+    return mix(bits)
+
+
+@kernel
+def _hashes(strings: Strings) -> Array:
+    found = np.empty((len(strings.offsets) - 1, 1), np.uint64)
+    for i in range(len(found)):
+        found[i, 0] = _hash(
+            strings.data, strings.offsets[i], strings.offsets[i + 1] - strings.offsets[i], wide(1)
+        )
+    return found
+
+
+@inline
+def _probe(table: _Table, data: Array, start: int, size: int, space: int) -> int:
+    """The slot that holds this string, or the free one where it belongs."""
     mask = len(table.slots) - 1
-    slot = wide(mix(bits) & np.uint64(mask))
+    slot = wide(_hash(data, start, size, table.key + space) & np.uint64(mask))
     while table.slots[slot] != NONE:
         entry, same = table.entries[table.slots[slot]], 0
         if entry.size == size and entry.space == space:

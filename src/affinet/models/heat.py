@@ -74,7 +74,7 @@ class Heat:
         if self._fixed:
             return self._fixed * SECOND
         latest = edges.records[edges.in_time_order()[-_SAMPLE:]]
-        latest = latest[(latest["time"] > LONG_AGO) & (latest["ended"] == FOREVER)]
+        latest = latest[(latest["time"] > LONG_AGO) & (latest["ended"] == FOREVER) & (latest["strength"] > 0)]
         ages = _ages(self._graph.nodes.records, latest)
         found = max(60 * SECOND, np.quantile(ages[ages > 0], 0.25)) if (ages > 0).any() else DAY
         # Events that leave a sliding window have all but faded by then.

@@ -73,6 +73,8 @@ class Embedding:
         active = distinct(change.active, self.semantics.absorb(change.described, change.deleted))
         networks, total, plans = self._space.networks, len(view.nodes), []
         self._visited.grow(total)
+        if len(change.deleted):
+            self._space.forget(change.deleted)
         before = self._placed
         for number, network in enumerate(networks):
             source = Source(view, self.semantics.similar, self._foreign(number), self._terrain.weighted)
@@ -81,7 +83,6 @@ class Embedding:
             self._placed += new
             if len(starts):
                 plans.append((network, starts))
-        self._space.forget(change.deleted)
         events = len(change.interactions) + len(change.follows) + len(change.described)
         # A batch that brings most of the nodes is trained like a fit.
         visited = self._learn(view, plans, self._placed > 2 * before, events) if learn and plans else []

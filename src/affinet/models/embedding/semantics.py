@@ -74,7 +74,7 @@ class Semantics:
 
     def _count(self, items: Nodes) -> tuple[Array, Array]:
         sizes, words, labelled = item_terms(self._graph, items)
-        numbers = self._vocabulary.add(words)
+        numbers = self._vocabulary.add(words.hashed())  # so that no word outlives its item
         self._labelled.grow(len(self._vocabulary))
         self._frequency.grow(len(self._vocabulary))
         self._labelled.array[numbers] = labelled

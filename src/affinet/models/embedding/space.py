@@ -67,8 +67,11 @@ class Space:
         return nodes[linked], new
 
     def forget(self, nodes: Nodes) -> None:
+        for network in self.networks:
+            known = nodes[nodes < len(network.placed)]
+            network.inputs.array[known], network.placed.array[known] = 0, False
         if self._negatives:
-            self._outputs.array[nodes] = 0
+            self._outputs.array[nodes[nodes < len(self._outputs)]] = 0
 
     def train(
         self, network: Network, walks: Nodes, window: int, rate: float, first: int, threads: int
