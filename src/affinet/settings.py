@@ -10,12 +10,13 @@ import numpy as np
 
 from affinet.base.errors import InputError
 from affinet.graph.rules import Rules
+from affinet.models.baselines.trending import Trending
 from affinet.models.baselines.walks import DeepWalk, Node2Vec
 from affinet.models.dge import DGE
 from affinet.models.protocol import ModelSettings
 
 T = TypeVar("T")
-MODELS: dict[str, type[ModelSettings]] = {model.name: model for model in (DGE, DeepWalk, Node2Vec)}
+MODELS: dict[str, type[ModelSettings]] = {model.name: model for model in (DGE, DeepWalk, Node2Vec, Trending)}
 DEFAULT_MODEL = "dge"
 ModelLike = str | ModelSettings | Mapping[str, Any]
 
@@ -30,7 +31,7 @@ class Settings(Rules):
         """From arguments or JSON; None means the default. `model` becomes a settings object."""
         given = {name: value for name, value in values.items() if value is not None}
         model = _model(given.pop("model", DEFAULT_MODEL))
-        return _checked(cls, given, "setting", model=model)
+        return checked(cls, given, "setting", model=model)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"model": {"name": self.model.name, **asdict(self.model)}}
@@ -38,12 +39,12 @@ class Settings(Rules):
 
 def _model(model: ModelLike) -> ModelSettings:
     if isinstance(model, ModelSettings):
-        return _checked(type(model), asdict(model), f"{model.name} setting")
+        return checked(type(model), asdict(model), f"{model.name} setting")
     values = dict(model) if isinstance(model, Mapping) else {"name": model}
     name = str(values.pop("name", DEFAULT_MODEL)).lower()
     if name not in MODELS:
         raise InputError(f"there is no model {name!r}: choose from {', '.join(MODELS)}")
-    return _checked(MODELS[name], values, f"{name} setting")
+    return checked(MODELS[name], values, f"{name} setting")
 
 
 def check_names(names: Iterable[str], kind: Any, noun: str) -> None:
@@ -52,7 +53,7 @@ def check_names(names: Iterable[str], kind: Any, noun: str) -> None:
         raise InputError(f"there is no {noun} {unknown[0]!r}: choose from {', '.join(known)}")
 
 
-def _checked(kind: type[T], values: Mapping[str, Any], noun: str, **ready: Any) -> T:
+def checked(kind: type[T], values: Mapping[str, Any], noun: str, **ready: Any) -> T:
     """Numbers may come as text, as they do from the command line."""
     check_names(values, kind, noun)
     try:
