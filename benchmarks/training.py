@@ -38,17 +38,19 @@ class Corpus:
         walk(network.transitions.rows, graph.nodes.records, UNIFORM, starts, seed, 0, self.walks)
         visits = np.zeros(len(nodes))
         count_visits(self.walks, 0, len(self.walks), visits)
+        self.space.reserve(len(nodes))
         self.space.admit(network, nodes, len(nodes), visits.take)
 
 
 def ours(corpus, threads):
     pieces = -(-len(corpus.walks) // PIECE)
+    crew = corpus.space.crew(corpus.network, WINDOW, threads, corpus.walks.size)
 
     def work(piece):
-        block, rate = corpus.walks[piece * PIECE :][:PIECE], RATE * (1 - piece / pieces)
-        corpus.space.train(corpus.network, block, WINDOW, rate, piece * PIECE, threads)
+        crew.train(corpus.walks[piece * PIECE :][:PIECE], RATE * (1 - piece / pieces), piece * PIECE)
 
-    return timed(spread, work, pieces, threads, "Training")[0], corpus.ids, corpus.network.inputs.array
+    seconds = timed(spread, work, pieces, threads, "Training")[0] + timed(crew.finish)[0]
+    return seconds, corpus.ids, corpus.network.inputs.array
 
 
 def gensim(corpus, negatives, threads, seed, from_file):
@@ -76,8 +78,8 @@ def compare(arguments, name, negatives):
         results = [ours(corpus, arguments.threads)]
         results += [gensim(corpus, negatives, arguments.threads, seed, mode) for mode in (False, True)]
         runs.append([(seconds, *task.auc(ids, vectors)) for seconds, ids, vectors in results])
-    (seconds, *auc), *peers = np.mean(runs, axis=0).tolist()
-    peer_seconds, *peer_auc = min(peers)
+    (seconds, *auc), listed, from_file = np.mean(runs, axis=0).tolist()
+    peer_seconds, *peer_auc = min(listed, from_file)
     ratio = peer_seconds / seconds
     return {
         "graph": name,
@@ -87,6 +89,7 @@ def compare(arguments, name, negatives):
         "ratio": f"{ratio:.1f}",
         "affinet AUC": both(auc),
         "gensim AUC": both(peer_auc),
+        "its slower mode's": both(max(listed, from_file)[1:]),
         "target": f"{TARGETS[negatives]}x {verdict(ratio >= TARGETS[negatives] and as_good(auc, peer_auc))}",
     }
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from affinet.base.errors import InputError as InputError
     from affinet.base.errors import StoreError as StoreError
+    from affinet.evaluation import Report as Report
+    from affinet.evaluation import evaluate as evaluate
     from affinet.models.dge import DGE as DGE
     from affinet.recommender import Recommender as Recommender
     from affinet.results import Reason as Reason
@@ -18,7 +20,9 @@ _HOMES = {
     "Reason": "results",
     "Recommendation": "results",
     "Recommender": "recommender",
+    "Report": "evaluation",
     "StoreError": "base.errors",
+    "evaluate": "evaluation",
 }
 __all__ = list(_HOMES)
 

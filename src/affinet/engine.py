@@ -1,6 +1,9 @@
 """A graph and its model, advanced one batch at a time, and restored from a snapshot and a log."""
 
 import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +15,7 @@ from affinet.models.protocol import Context, Model
 from affinet.settings import Settings
 from affinet.store import snapshot
 from affinet.store.folder import Folder
-from affinet.store.log import Entry
+from affinet.store.log import Entry, Log
 
 logger = logging.getLogger("affinet")
 
@@ -26,14 +29,34 @@ class Engine:
         self.model: Model = settings.model.build(Context(self.graph, settings.seed, threads))
         self.sequence = 0  # of the last batch applied
         self.saved = 0  # of the last batch in a data folder's snapshot
-        self.torn = False  # a batch was cut short, say by Ctrl-C, so the state is neither before nor after it
+        self._torn = False  # a batch was cut short, say by Ctrl-C
+        self._turn = threading.RLock()
 
-    def apply(self, entry: Entry) -> None:
-        """The one way in."""
-        self.torn = True
-        self.model.absorb(apply(self.graph, entry.batch, entry.history), entry.learn)
-        self.sequence += 1
-        self.torn = False
+    def apply(self, entry: Entry, log: Log | None = None) -> None:
+        """The one way in, for one writer at a time. Readers wait only while the graph changes."""
+        try:
+            if log:
+                log.append(entry)
+            with self._turn:
+                change = apply(self.graph, entry.batch, entry.history)
+                self.model.absorb(change, entry.learn)
+                self.sequence += 1
+            self.model.study(change, entry.learn)
+        except StoreError:  # the log refused it, so nothing changed
+            raise
+        except BaseException:
+            self._torn = True
+            raise
+
+    @contextmanager
+    def reading(self) -> Iterator[Self]:
+        with self._turn:
+            self.check()
+            yield self
+
+    def check(self) -> None:
+        if self._torn:
+            raise StoreError("an update was cut short: open, load or fit this recommender again")
 
     def save(self, path: Path, log_identity: str | None = None) -> None:
         try:
@@ -43,7 +66,7 @@ class Engine:
 
     def checkpoint(self, folder: Folder) -> None:
         """Bring a folder's snapshot up to date. Failing loses nothing, since the log has every batch."""
-        if self.sequence > self.saved and not self.torn:
+        if self.sequence > self.saved and not self._torn:
             try:
                 self.save(folder.snapshot, folder.log.meta("identity"))
                 self.saved = self.sequence

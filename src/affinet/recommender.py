@@ -1,8 +1,8 @@
 """The public class."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, closing
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
@@ -30,7 +30,7 @@ Side = Literal["users", "items"]
 
 
 class Recommender:
-    """Recommends items and people from a stream of events. Threads may share one; its calls take turns.
+    """Recommends items and people from a stream of events. Threads may share one.
 
     Bad input raises `InputError`, and the call changes nothing.
     """
@@ -51,7 +51,7 @@ class Recommender:
         self._engine = Engine(Settings.of(rules | named), _threads(threads))
         self._folder: Folder | None = None
         self._closed = False
-        self._lock = threading.RLock()
+        self._writing = threading.RLock()
 
     def fit(
         self,
@@ -68,7 +68,7 @@ class Recommender:
         With `folder`, keep it there, and carry on as if that folder had been opened.
         """
         entry = Entry(read_batch(interactions, follows, items, actions), history=True, learn=True)
-        with self._lock, ExitStack() as on_failure:
+        with self._writing, ExitStack() as on_failure:
             self._check_open()
             target = self._folder
             if folder is not None:
@@ -100,17 +100,11 @@ class Recommender:
     ) -> Self:
         """Take in new rows; undated ones take the clock. The next answer reflects them."""
         entry = Entry(read_batch(interactions, follows, items, actions), history=False, learn=bool(learn))
-        with self._using() as engine:
+        with self._writing:
             self._check_open()
+            self._engine.check()
             if entry.batch.rows:
-                if self._folder:
-                    engine.torn = True
-                    try:
-                        self._folder.log.append(entry)
-                    except StoreError:
-                        engine.torn = False
-                        raise
-                engine.apply(entry)
+                self._engine.apply(entry, self._folder.log if self._folder else None)
         return self
 
     def delete_item(self, item_id: Id) -> None:
@@ -160,7 +154,7 @@ class Recommender:
 
         The filters are those of `recommend`.
         """
-        with self._using() as engine:
+        with self._engine.reading() as engine:
             return rank_many(engine, users, Request.of(_side(what), n, filters))
 
     def similar_items(self, item_id: Id, n: int = 10, *, audiences: Ids = ()) -> list[Recommendation]:
@@ -173,36 +167,37 @@ class Recommender:
 
     def embeddings(self, what: Side) -> tuple[list[str], Vectors]:
         """The ids of all users or items, and a float32 row for each. A node with no edges has zeros."""
-        with self._using() as engine:
+        with self._engine.reading() as engine:
             nodes = engine.graph.nodes.present(_side(what))
             return engine.graph.nodes.ids(nodes).to_text(), engine.model.vectors(nodes)
 
     def history(self, user_id: Id) -> list[dict[str, Any]]:
         """A user's interactions, newest first. Empty for a stranger."""
-        with self._using() as engine:
+        with self._engine.reading() as engine:
             user = engine.graph.nodes.find([as_id(user_id, "user_id")], USER)
             return summary.history(engine.graph, user[user != NONE])
 
     def items(self, item_ids: Ids) -> list[dict[str, Any] | None]:
         """Each item's fields as they stand, whoever may see it. None for one that is unknown or deleted."""
-        with self._using() as engine:
+        with self._engine.reading() as engine:
             return summary.items(engine.graph, as_ids(item_ids, "item_ids"))
 
     def knows(self, id_: Id, what: Side = "users") -> bool:
         """Whether a user or item has taken part in an event, and is not deleted."""
-        with self._using() as engine:
+        with self._engine.reading() as engine:
             node = position(engine.graph, id_, _side(what))
             return node != NONE and bool(engine.graph.nodes.records["flags"][node] & PRESENT)
 
     def info(self) -> dict[str, Any]:
         """Counts, the clock and the settings."""
-        with self._using() as engine:
+        with self._engine.reading() as engine:
             return summary.counts(engine.graph) | {"batches": engine.sequence} | engine.settings.to_json()
 
     def save(self, path: PathName) -> None:
         """Write a snapshot: one file, from which `load` gives the same answers."""
-        with self._using() as engine:
-            engine.save(Path(path))
+        with self._writing:
+            self._engine.check()
+            self._engine.save(Path(path))
 
     @classmethod
     def load(cls, path: PathName, threads: int | None = None) -> Self:
@@ -239,7 +234,7 @@ class Recommender:
 
     def close(self) -> None:
         """Save a snapshot, so that the folder opens quickly, and let go of it. Reading still works."""
-        with self._lock:
+        with self._writing:
             if self._folder:
                 with closing(self._folder):
                     try:
@@ -254,24 +249,17 @@ class Recommender:
         self.close()
 
     def _answer(self, user_id: Id | None, request: Request) -> list[Recommendation]:
-        with self._using() as engine:
+        with self._engine.reading() as engine:
             query = Resolved(engine.graph, request).query(position(engine.graph, user_id, USER))
             ranking = engine.model.rank(query)
             subjects = explain(engine.graph, query, ranking.nodes, engine.model.closeness())
             return present(engine.graph.nodes, ranking, subjects)
 
     def _similar(self, id_: Id, request: Request) -> list[Recommendation]:
-        with self._using() as engine:
+        with self._engine.reading() as engine:
             node = position(engine.graph, id_, request.side)
             query = Resolved(engine.graph, request).around(node)
             return [] if query is None else present(engine.graph.nodes, engine.model.similar(node, query))
-
-    @contextmanager
-    def _using(self) -> Iterator[Engine]:
-        with self._lock:
-            if self._engine.torn:
-                raise StoreError("an update was cut short: open, load or fit this recommender again")
-            yield self._engine
 
     def _check_open(self) -> None:
         if self._closed:

@@ -10,13 +10,19 @@ import numpy as np
 
 from affinet.base.errors import InputError
 from affinet.graph.rules import Rules
+from affinet.models.baselines.line import LINE
+from affinet.models.baselines.neighbourhood import PN
+from affinet.models.baselines.rmfx import RMFX
 from affinet.models.baselines.trending import Trending
 from affinet.models.baselines.walks import DeepWalk, Node2Vec
+from affinet.models.baselines.wrmf import WRMF
 from affinet.models.dge import DGE
 from affinet.models.protocol import ModelSettings
 
 T = TypeVar("T")
-MODELS: dict[str, type[ModelSettings]] = {model.name: model for model in (DGE, DeepWalk, Node2Vec, Trending)}
+MODELS: dict[str, type[ModelSettings]] = {
+    model.name: model for model in (DGE, DeepWalk, Node2Vec, LINE, WRMF, RMFX, PN, Trending)
+}
 DEFAULT_MODEL = "dge"
 ModelLike = str | ModelSettings | Mapping[str, Any]
 

@@ -32,17 +32,20 @@ def summing(function: F) -> F:
     return numba.njit(cache=True, forceinline=True, _nrt=False, fastmath=freedom, **_OPTIONS)(function)
 
 
-@intrinsic
-def prefetch(_: Any, address: Any) -> Any:
-    """Ask for the cache line at an integer address. Any address is safe."""
-
+def _prefetcher(writing: bool) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         word = cgutils.int32_t
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), word(0), word(3), word(1)])
+        address = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        builder.call(function, [address, word(int(writing)), word(3), word(1)])
 
-    return numba.void(numba.intp), generate
+    return intrinsic(lambda _, address: (numba.void(numba.intp), generate))
+
+
+# Each asks for the cache line at an integer address. Any address is safe.
+prefetch = _prefetcher(writing=False)
+claim = _prefetcher(writing=True)  # also takes the line from other cores, which a write would wait for
 
 
 @functools.cache

@@ -27,11 +27,12 @@ _TIMELINE = 0
 
 
 class Relation(NamedTuple):
-    """What a kernel sees of `Edges`: those made before `until`."""
+    """What a kernel sees of `Edges`: those made before `until`, or just then and numbered below `before`."""
 
     edges: Array
     lists: Rows
     until: int
+    before: int
 
 
 @inline
@@ -82,9 +83,20 @@ def first_since(relation: Relation, start: int, stop: int, time: int) -> int:
 @inline
 def _bounded(relation: Relation, row: int) -> tuple[int, int]:
     start, stop = span(relation.lists, row)
-    if relation.until < FOREVER:
-        stop = first_since(relation, start, stop, relation.until)
+    low = start if relation.until < FOREVER else stop
+    while low < stop:
+        middle = (low + stop) >> 1
+        number = relation.lists.pool[middle].edge
+        if relation.edges[number].time < relation.until + (number < relation.before):
+            low = middle + 1
+        else:
+            stop = middle
     return start, stop
+
+
+def in_time_order(relation: Relation) -> Nodes:
+    """The numbers of all edges, ended or not."""
+    return relation.lists.pool["edge"][slice(*timeline(relation))]
 
 
 class Edges:
@@ -104,8 +116,8 @@ class Edges:
     def records(self) -> Array:
         return self._records.array
 
-    def view(self, until: int = FOREVER) -> Relation:
-        return Relation(self.records, self._lists.rows, until)
+    def view(self, until: int = FOREVER, before: int = 0) -> Relation:
+        return Relation(self.records, self._lists.rows, until, before)
 
     def add(self, records: Array) -> None:
         """Append edges that are in time order. They may be older than those already held."""
@@ -126,17 +138,13 @@ class Edges:
         numbers = self.listed(nodes, direction)
         return numbers[self.records["ended"][numbers] == FOREVER]
 
-    def in_time_order(self) -> Nodes:
-        """The numbers of all edges, ended or not."""
-        return self._lists[_TIMELINE]["edge"]
-
     def ends(self, numbers: Array | slice) -> Nodes:
         edges = self.records[numbers]
         return distinct(edges["source"], edges["target"])
 
     def expire(self, before: int) -> Nodes:
         """Forget the edges older than a time, and return their numbers."""
-        numbers = self.in_time_order()[: _count_before(self.view(), before)].copy()
+        numbers = in_time_order(self.view())[: _count_before(self.view(), before)].copy()
         if len(numbers):
             self.records["ended"][numbers] = NEVER
             edges = self.records[numbers]

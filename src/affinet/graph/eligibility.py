@@ -10,9 +10,8 @@ from affinet.base.jit import inline, kernel, wide
 from affinet.base.ragged import Rows, span
 from affinet.base.strings import Strings
 from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, links, stands
-from affinet.graph.graph import AUDIENCE, TAG, Graph
-from affinet.graph.nodes import HIDDEN, ITEM, PRESENT
-from affinet.graph.times import FOREVER
+from affinet.graph.graph import AUDIENCE, TAG, Graph, View
+from affinet.graph.nodes import HIDDEN, PRESENT
 
 _BLOCKED, _DISMISSED, _KNOWN, _EXCLUDED = 1, 2, 4, 8  # four bits for each node
 
@@ -38,16 +37,18 @@ def gate_for(
     tags: Sequence[str] = (),
     audiences: Sequence[str] = (),
     repeats: bool = False,
-    until: int = FOREVER,
+    view: View | None = None,
     seen: Nodes = NO_NODES,
 ) -> Gate:
-    """The filter for showing nodes of one side to `user`, who may be NONE, by their events before `until`.
+    """The filter for showing nodes of one side to `user`, who may be NONE, by their events in `view`.
 
     Neither `exclude` nor `seen` is recommended, but a reason may name what was seen.
     """
     marks = np.zeros(len(graph.nodes) // 2 + 1, np.uint8)
-    known = (graph.interactions if side == ITEM else graph.follows).view(until)
-    _mark(marks, user, exclude, seen, graph.blocks.view(until), graph.dismissals.view(until), known, repeats)
+    view = view or graph.view()
+    known = view.choices(side)
+    blocks, dismissals = graph.blocks.view(known.until), graph.dismissals.view(known.until)
+    _mark(marks, user, exclude, seen, blocks, dismissals, known, repeats)
     wanted = _labels(graph, tags, TAG), _labels(graph, audiences, AUDIENCE)
     return Gate(graph.nodes.records, marks, graph.tags.rows, *wanted, user, at)
 

@@ -10,7 +10,7 @@ from affinet.base.ragged import Ragged
 from affinet.base.strings import Symbols
 from affinet.graph.edges import Edges, Relation
 from affinet.graph.interactions import Interactions
-from affinet.graph.nodes import NodeTable
+from affinet.graph.nodes import ITEM, NodeTable
 from affinet.graph.pairs import PairEdges
 from affinet.graph.rules import Rules
 from affinet.graph.times import FOREVER, LONG_AGO
@@ -25,6 +25,10 @@ class View(NamedTuple):
     interactions: Relation
     follows: Relation
     authored: Relation  # from an author to an item, dated at its creation
+
+    def choices(self, side: int) -> Relation:
+        """The edges by which users choose items, or people."""
+        return self.interactions if side == ITEM else self.follows
 
 
 @dataclass

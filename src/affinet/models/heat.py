@@ -5,7 +5,7 @@ import numpy as np
 from affinet.base.arrays import Array, Growing, Nodes
 from affinet.base.jit import kernel, wide
 from affinet.events import DAY, SECOND
-from affinet.graph.edges import IN, OUT, Edges
+from affinet.graph.edges import IN, OUT, Edges, in_time_order
 from affinet.graph.graph import Change, Graph
 from affinet.graph.nodes import ITEM, USER, born
 from affinet.graph.times import FOREVER, LONG_AGO
@@ -73,7 +73,7 @@ class Heat:
     def _half_life(self, edges: Edges) -> float:
         if self._fixed:
             return self._fixed * SECOND
-        latest = edges.records[edges.in_time_order()[-_SAMPLE:]]
+        latest = edges.records[in_time_order(edges.view())[-_SAMPLE:]]
         latest = latest[(latest["time"] > LONG_AGO) & (latest["ended"] == FOREVER) & (latest["strength"] > 0)]
         ages = _ages(self._graph.nodes.records, latest)
         found = max(60 * SECOND, np.quantile(ages[ages > 0], 0.25)) if (ages > 0).any() else DAY

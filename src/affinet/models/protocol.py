@@ -40,6 +40,9 @@ class Model(ABC):
     def absorb(self, change: Change, learn: bool) -> None:
         """Catch up with the graph. Without `learn`, no weight that was learned changes."""
 
+    def study(self, change: Change, learn: bool) -> None:  # noqa: B027
+        """Learn more from the batch just absorbed, while readers go on. No array that they read may move."""
+
     @abstractmethod
     def rank(self, query: Query) -> Ranking:
         """The best `n` that the gate admits: fewer only if it admits no more."""

@@ -15,20 +15,41 @@ from affinet.search.index import Method, VectorIndex
 from affinet.search.score import Probe
 
 
-class VectorModel(Model):
-    """Ranks by dot product (DGE Eq. 15). Somebody with no vector gets what is trending."""
+class EmbeddedModel(Model):
+    """Has a vector for each node, and finds similar ones by cosine. It must refresh its index."""
 
-    STATE: ClassVar[tuple[str, ...]] = ("_index", "_heat")
+    STATE: ClassVar[tuple[str, ...]] = ("_index",)
 
     def __init__(self, context: Context, dimensions: int, width: int, method: Method = "scan") -> None:
         self._context, self._dimensions = context, dimensions
         self._index = VectorIndex(context.graph.nodes, width, method)
-        self._heat = Heat(context.graph)
 
     @property
     @abstractmethod
     def _vectors(self) -> Vectors:
         """A row for every node, of the index's width. Zeros mean that nothing is known."""
+
+    def similar(self, node: int, query: Query) -> Ranking:
+        if not (norm := np.linalg.norm(self._vectors[node])):
+            return NOTHING
+        probe = Probe(self._vectors[node] / norm, 0.0, query.gate.at, True)
+        return self._index.top(probe, self._vectors, query.side, query.gate, query.n)
+
+    def vectors(self, nodes: Nodes) -> Vectors:
+        return self._vectors[nodes, : self._dimensions]
+
+    def closeness(self) -> Vectors:
+        return self._vectors
+
+
+class VectorModel(EmbeddedModel):
+    """Ranks by dot product (DGE Eq. 15). Somebody with no vector gets what is trending."""
+
+    STATE: ClassVar[tuple[str, ...]] = (*EmbeddedModel.STATE, "_heat")
+
+    def __init__(self, context: Context, dimensions: int, width: int, method: Method = "scan") -> None:
+        super().__init__(context, dimensions, width, method)
+        self._heat = Heat(context.graph)
 
     @abstractmethod
     def _train(self, change: Change, learn: bool) -> Nodes:
@@ -50,18 +71,6 @@ class VectorModel(Model):
             return self._heat.rank(query)
         probe = Probe(taste, self._decay if query.side == ITEM else 0.0, query.gate.at, False)
         return self._index.top(probe, self._vectors, query.side, query.gate, query.n, query.among)
-
-    def similar(self, node: int, query: Query) -> Ranking:
-        if not (norm := np.linalg.norm(self._vectors[node])):
-            return NOTHING
-        probe = Probe(self._vectors[node] / norm, 0.0, query.gate.at, True)
-        return self._index.top(probe, self._vectors, query.side, query.gate, query.n)
-
-    def vectors(self, nodes: Nodes) -> Vectors:
-        return self._vectors[nodes, : self._dimensions]
-
-    def closeness(self) -> Vectors:
-        return self._vectors
 
     def _taste(self, query: Query) -> Vectors:
         """The user's vector, plus the mean of the recent items'."""

@@ -27,6 +27,13 @@ def offer(best: Ranking, gate: Gate, node: int, score: float) -> None:
         _sift(best, len(best.nodes), node, score)
 
 
+@inline
+def keep(best: Ranking, node: int, score: float) -> None:
+    """Like `offer`, for a node that will not be shown."""
+    if (score, node) > (best.scores[0], wide(best.nodes[0])):
+        _sift(best, len(best.nodes), node, score)
+
+
 @kernel
 def finish(best: Ranking) -> Ranking:
     nodes, scores = best

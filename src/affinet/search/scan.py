@@ -4,38 +4,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affinet.base.arrays import Array, Growing, Nodes, Vectors
+from affinet.base.arrays import CACHE_LINE, Array, Growing, Nodes, Vectors
 from affinet.base.jit import inline, kernel, prefetch, wide
 from affinet.graph.eligibility import Gate
 from affinet.graph.nodes import born
 from affinet.search.best import Ranking, finish, offer, start
 from affinet.search.score import Probe, dot, score, staleness
 
-_SIZE = np.dtype([("step", "f4"), ("norm", "f4")])
-_AHEAD = 4096  # bytes
+_BLOCK = 64  # vectors
 
 
 class _Codes(NamedTuple):
     """By slot. A vector is within half a step of `step * code` in each coordinate."""
 
     codes: Array
-    sizes: Array
+    steps: Array
+    norms: Array
     births: Array
 
 
 class Scan:
     """The 8-bit copy of one side's vectors."""
 
-    STATE = ("_codes", "_sizes", "_births")
+    STATE = ("_codes", "_steps", "_norms", "_births")
 
     def __init__(self, width: int) -> None:
         self._codes = Growing(np.int8, (width,))
-        self._sizes = Growing(_SIZE)
+        self._steps, self._norms = Growing(np.float32), Growing(np.float32)
         self._births = Growing(np.int64)
 
     def refresh(self, vectors: Vectors, records: Array, members: Nodes, changed: Nodes) -> None:
         """Take in the vectors and dates of those `changed` nodes that are `members`."""
-        for column in (self._codes, self._sizes, self._births):
+        for column in (self._codes, self._steps, self._norms, self._births):
             column.grow(len(members))
         _encode(self._view, vectors, records, members, changed)
 
@@ -44,7 +44,7 @@ class Scan:
 
     @property
     def _view(self) -> _Codes:
-        return _Codes(self._codes.array, self._sizes.array, self._births.array)
+        return _Codes(self._codes.array, self._steps.array, self._norms.array, self._births.array)
 
 
 @inline
@@ -63,9 +63,8 @@ def _encode(index: _Codes, vectors: Vectors, records: Array, members: Nodes, cha
     for node in changed:
         slot = records[node].slot
         if slot < len(members) and members[slot] == node:
-            size = index.sizes[slot]
-            size.step = _quantise(vectors[node], 127, index.codes[slot])
-            size.norm = np.sqrt(dot(vectors[node], vectors[node]))
+            index.steps[slot] = _quantise(vectors[node], 127, index.codes[slot])
+            index.norms[slot] = np.sqrt(dot(vectors[node], vectors[node]))
             index.births[slot] = born(records, wide(node))
 
 
@@ -78,21 +77,58 @@ def _scan(index: _Codes, probe: Probe, vectors: Vectors, members: Nodes, gate: G
     slack, length = 0.51 * 128 * width * unit, 1.001 * np.sqrt(dot(probe.vector, probe.vector))
     for value in probe.vector:
         slack += 0.51 * abs(value)
+    products = np.empty(_BLOCK, np.int32)
     # Newest first: with freshness the floor rises at once, and old vectors are never read.
-    for slot in range(len(members) - 1, -1, -1):
-        size, floor = index.sizes[slot], best.scores[0]
-        if probe.decay:
-            floor += staleness(probe, index.births[slot])
-        if probe.cosine and size.norm:
-            floor *= size.norm
-        if size.norm * length < floor:
+    for first in range((len(members) - 1) // _BLOCK * _BLOCK, -1, -_BLOCK):
+        stop = min(first + _BLOCK, len(members))
+        if probe.decay and not _hopeful(index, probe, length, best.scores[0], first, stop):
             continue
-        product = np.int32(0)
-        for line in range(0, width, 64):
-            prefetch(wide(index.codes.ctypes.data) + slot * width + line - _AHEAD)
-        for i in range(width):
-            product = np.int32(product + np.int32(index.codes[slot, i]) * np.int32(query[i]))
-        if (product * unit + slack) * size.step >= floor:
-            node = wide(members[slot])
-            offer(best, gate, node, score(probe, vectors, gate.nodes, node))
+        _multiply(index.codes[first:stop], query, products)
+        if not probe.cosine and not _contends(index.steps[first:stop], products, unit, slack, best.scores[0]):
+            continue
+        for slot in range(stop - 1, first - 1, -1):
+            floor = best.scores[0]
+            if probe.decay:
+                floor += staleness(probe, index.births[slot])
+            if probe.cosine and index.norms[slot]:
+                floor *= index.norms[slot]
+            if (products[slot - first] * unit + slack) * index.steps[slot] >= floor:
+                node = wide(members[slot])
+                offer(best, gate, node, score(probe, vectors, gate.nodes, node))
     return finish(best)
+
+
+@inline
+def _hopeful(index: _Codes, probe: Probe, length: float, floor: float, first: int, stop: int) -> bool:
+    """Whether any of these vectors is long enough to make up for its age."""
+    found = False
+    for slot in range(first, stop):
+        found |= index.norms[slot] * length >= floor + staleness(probe, index.births[slot])
+    return found
+
+
+@inline
+def _contends(steps: Array, products: Array, unit: float, slack: float, floor: float) -> bool:
+    """A first look at a whole block, with no branch, so that it vectorises."""
+    count = 0
+    for i in range(len(steps)):
+        count += (products[i] * unit + slack) * steps[i] >= floor
+    return count > 0
+
+
+@kernel
+def _multiply(codes: Array, query: Array, products: Array) -> None:
+    """Four rows at a time, which share each load of the query. It fetches the block before this one."""
+    count, width = codes.shape
+    for row in range(0, count, 4):
+        for line in range(0, 4 * width, CACHE_LINE):
+            prefetch(wide(codes.ctypes.data) + (row - _BLOCK) * width + line)
+        second, third, fourth = min(row + 1, count - 1), min(row + 2, count - 1), min(row + 3, count - 1)
+        a = b = c = d = np.int32(0)
+        for i in range(width):
+            factor = np.int32(query[i])
+            a = np.int32(a + np.int32(codes[row, i]) * factor)
+            b = np.int32(b + np.int32(codes[second, i]) * factor)
+            c = np.int32(c + np.int32(codes[third, i]) * factor)
+            d = np.int32(d + np.int32(codes[fourth, i]) * factor)
+        products[row], products[second], products[third], products[fourth] = a, b, c, d

@@ -63,7 +63,7 @@ class Freshness:
         graph = self._graph
         for edge in graph.interactions.records[probes]:
             user, item, time = int(edge["source"]), int(edge["target"]), int(edge["time"])
-            gate = gate_for(graph, user, ITEM, time, until=time)
+            gate = gate_for(graph, user, ITEM, time, view=graph.view(time))
             if vectors[user].any() and len(
                 ranks := _ranks(gate, vectors, graph.nodes.members(ITEM), item, RATES)
             ):

@@ -50,11 +50,11 @@ class Terrain:
 
 
 class Embedding:
-    STATE = ("semantics", "_space", "_blend", "_walked", "_placed")
+    STATE = ("_space", "_blend", "_walked", "_placed")
 
-    def __init__(self, context: Context, training: Training, terrain: Terrain) -> None:
+    def __init__(self, context: Context, training: Training, terrain: Terrain, semantics: Semantics) -> None:
         self._context, self._training, self._terrain = context, training, terrain
-        self.semantics = Semantics(context.graph, training.neighbours)
+        self._semantics = semantics
         self._space = Space(training.dimensions, training.negatives, len(terrain.networks) or 1, context.seed)
         self.width = self._space.width
         self._blend = Growing(np.float32, (self.width,))  # Eq. 18, with several networks
@@ -68,16 +68,27 @@ class Embedding:
         networks = self._space.networks
         return (networks[0].inputs if len(networks) == 1 else self._blend).array
 
-    def absorb(self, view: View, change: Change, learn: bool) -> Nodes:
-        """Return the nodes whose vectors may have changed."""
-        active = distinct(change.active, self.semantics.absorb(change.described, change.deleted))
-        networks, total, plans = self._space.networks, len(view.nodes), []
+    @property
+    def outputs(self) -> Vectors:
+        """With negative sampling, each node's vector as a context."""
+        return self._space.outputs.array
+
+    def reserve(self, total: int) -> None:
+        """Make room for so many nodes. After that, `absorb` moves neither `vectors` nor `outputs`."""
+        self._space.reserve(total)
         self._visited.grow(total)
+        if len(self._space.networks) > 1:
+            self._blend.grow(total)
+
+    def absorb(self, view: View, change: Change, learn: bool) -> Nodes:
+        """Return the nodes whose vectors may have changed. Items with new neighbours must be active."""
+        networks, total, active, plans = self._space.networks, len(view.nodes), change.active, []
+        self.reserve(total)
         if len(change.deleted):
             self._space.forget(change.deleted)
         before = self._placed
         for number, network in enumerate(networks):
-            source = Source(view, self.semantics.similar, self._foreign(number), self._terrain.weighted)
+            source = Source(view, self._semantics.similar, self._foreign(number), self._terrain.weighted)
             network.transitions.refresh(source, active, change.weakened, self._context.threads)
             starts, new = self._space.admit(network, active, total, partial(self._rehearse, view, network))
             self._placed += new
@@ -89,7 +100,6 @@ class Embedding:
         changed = distinct(active, *visited)
         self._visited.array[changed] = False
         if len(networks) > 1:
-            self._blend.grow(total)
             self._tie(changed, 0)
         return changed
 
@@ -113,21 +123,23 @@ class Embedding:
         if pieces > 1:
             plans = [(network, self._shuffled(starts)) for network, starts in plans]
         visited: list[Nodes] = []
+        job = training.window, min(threads, pieces), walks * training.length
+        crews = [self._space.crew(network, *job) for network, _ in plans]
 
         def work(piece: int) -> None:
             rate = training.rate * (1 - piece / pieces) if afresh else training.update_rate
             number = first + piece * size
-            for network, starts in plans:
+            for (network, starts), crew in zip(plans, crews, strict=True):
                 block = self._walk(view, network, starts, number, min(size, walks - piece * size))
-                self._space.train(network, block, training.window, rate, number, min(threads, pieces))
+                crew.train(block, rate, number)
                 if len(new := first_visits(block, self._visited.array)):
                     visited.append(new)
                 if len(self._space.networks) > 1:
                     self._tie(distinct(block[block != NONE]), rate * self._terrain.tie)
 
-        if len(self._space.networks) > 1:
-            self._blend.grow(len(view.nodes))
         spread(work, pieces, threads, "Training")
+        for crew in crews:
+            crew.finish()
         self._walked += walks
         return visited
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affinet.base.arrays import CACHE_LINE, NONE, Array, Nodes, Vectors
-from affinet.base.jit import inline, kernel, prefetch, wide
+from affinet.base.jit import claim, inline, kernel, wide
 from affinet.base.random import below, draw, stream
 from affinet.models.embedding.tile import LANES, TILE, step
 from affinet.models.embedding.tree import MAX_DEPTH, Branches
@@ -139,4 +139,4 @@ def _address(matrix: Vectors, row: int) -> int:
 @inline
 def _fetch(address: int, width: int) -> None:
     for offset in range(0, 4 * width, CACHE_LINE):
-        prefetch(address + offset)
+        claim(address + offset)

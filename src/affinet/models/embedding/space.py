@@ -1,6 +1,5 @@
 """Skip-gram's parameters for a graph that grows: inputs for each network, and outputs that they share."""
 
-import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -9,12 +8,12 @@ from affinet.base.arrays import NONE, Array, Growing, Mask, Nodes, Vectors
 from affinet.base.jit import inline, kernel, wide
 from affinet.base.ragged import Rows, span
 from affinet.base.random import draw, fraction, stream
-from affinet.models.embedding.skipgram import Objective, train
+from affinet.models.embedding.crew import Crew
+from affinet.models.embedding.skipgram import Objective
 from affinet.models.embedding.tile import SLAB
 from affinet.models.embedding.transitions import Transitions
 from affinet.models.embedding.tree import Tree
 
-_TOP = 64  # inner nodes of the tree that each thread trains in a copy of its own
 _NEIGHBOURS = 64  # of each block, in a new node's first vector
 
 
@@ -32,17 +31,24 @@ class Network:
 class Space:
     """Rows are padded with zeros to a whole number of slabs. The zeros get no gradient."""
 
-    STATE = ("networks", "_outputs", "_tree", "_noise", "_copies")
+    STATE = ("networks", "outputs", "_tree", "_noise", "_copies")
 
     def __init__(self, dimensions: int, negatives: int, networks: int, seed: int) -> None:
         self._dimensions, self._negatives, self._seed = dimensions, negatives, seed
         self.width = -(-dimensions // SLAB) * SLAB
         self.networks = [Network(self.width) for _ in range(networks)]
-        self._outputs = Growing(np.float32, (self.width,))
+        self.outputs = Growing(np.float32, (self.width,))
         self._tree = Tree()
         self._noise = Growing(np.int32)  # each node, about degree ** 0.75 times
         self._copies = Growing(np.int32)  # by node: how often it stands in the noise
-        self._merging = threading.Lock()
+
+    def reserve(self, total: int) -> None:
+        for network in self.networks:
+            network.inputs.grow(total)
+            network.placed.grow(total)
+        if self._negatives:
+            self.outputs.grow(total)
+            self._copies.grow(total)
 
     def admit(
         self, network: Network, nodes: Nodes, total: int, visits: Callable[[Nodes], Array]
@@ -51,44 +57,28 @@ class Space:
 
         `visits` says how often walks meet some nodes. Return those with edges, and how many are new.
         """
-        network.inputs.grow(total)
-        network.placed.grow(total)
         degrees, beside = network.transitions.degrees(nodes), np.full(len(nodes), NONE, np.int32)
         vectors = network.inputs.array, network.placed.array, self._dimensions
         new = _place(network.transitions.rows, *vectors, nodes, degrees, self._seed, beside)
         linked = degrees > 0
         if self._negatives:
-            self._outputs.grow(total)
-            self._copies.grow(total)
             self._noise.append(_more_noise(self._copies.array, nodes, degrees))
         elif new:
             self._tree.add(nodes[linked], visits, beside[linked], total, self._seed)
-            self._outputs.grow(len(self._tree))
+            self.outputs.grow(len(self._tree))
         return nodes[linked], new
 
     def forget(self, nodes: Nodes) -> None:
         for network in self.networks:
-            known = nodes[nodes < len(network.placed)]
-            network.inputs.array[known], network.placed.array[known] = 0, False
+            network.inputs.array[nodes], network.placed.array[nodes] = 0, False
         if self._negatives:
-            self._outputs.array[nodes[nodes < len(self._outputs)]] = 0
+            self.outputs.array[nodes] = 0
 
-    def train(
-        self, network: Network, walks: Nodes, window: int, rate: float, first: int, threads: int
-    ) -> None:
-        """Any number of threads may call this at once."""
-        outputs = self._outputs.array
-        objective = Objective(outputs, self._tree.branches, self._noise.array, self._negatives)
-        if threads == 1 or self._negatives:
-            train(walks, network.inputs.array, objective, outputs[:0], window, rate, self._seed, first)
-            return
-        # Every token writes the tree's top, so threads that shared it would wait on each other's caches.
-        before = outputs[:_TOP].copy()
-        top = Growing(np.float32, (self.width,))
-        top.append(before)
-        train(walks, network.inputs.array, objective, top.array, window, rate, self._seed, first)
-        with self._merging:
-            outputs[:_TOP] += (top.array - before) / threads
+    def crew(self, network: Network, window: int, threads: int, tokens: int) -> Crew:
+        objective = Objective(self.outputs.array, self._tree.branches, self._noise.array, self._negatives)
+        return Crew(
+            network.inputs.array, objective, window, self._seed, threads, tokens * (len(self.networks) == 1)
+        )
 
 
 @inline
