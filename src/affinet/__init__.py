@@ -8,6 +8,13 @@ if TYPE_CHECKING:
     from affinet.base.errors import StoreError as StoreError
     from affinet.evaluation import Report as Report
     from affinet.evaluation import evaluate as evaluate
+    from affinet.models.baselines.line import LINE as LINE
+    from affinet.models.baselines.neighbourhood import PN as PN
+    from affinet.models.baselines.rmfx import RMFX as RMFX
+    from affinet.models.baselines.trending import Trending as Trending
+    from affinet.models.baselines.walks import DeepWalk as DeepWalk
+    from affinet.models.baselines.walks import Node2Vec as Node2Vec
+    from affinet.models.baselines.wrmf import WRMF as WRMF
     from affinet.models.dge import DGE as DGE
     from affinet.recommender import Recommender as Recommender
     from affinet.results import Reason as Reason
@@ -16,12 +23,19 @@ if TYPE_CHECKING:
 # Names load on first use, so that the command line can show its help without numba.
 _HOMES = {
     "DGE": "models.dge",
+    "DeepWalk": "models.baselines.walks",
     "InputError": "base.errors",
+    "LINE": "models.baselines.line",
+    "Node2Vec": "models.baselines.walks",
+    "PN": "models.baselines.neighbourhood",
+    "RMFX": "models.baselines.rmfx",
     "Reason": "results",
     "Recommendation": "results",
     "Recommender": "recommender",
     "Report": "evaluation",
     "StoreError": "base.errors",
+    "Trending": "models.baselines.trending",
+    "WRMF": "models.baselines.wrmf",
     "evaluate": "evaluation",
 }
 __all__ = list(_HOMES)
