@@ -75,6 +75,11 @@ class Graph:
         """The newest interaction or follow. While none has a date, the newest item."""
         return self.last_event if self.last_event > LONG_AGO else self.last_item
 
+    @property
+    def events(self) -> int:
+        """How many interactions and follows it has ever held."""
+        return len(self.interactions) + len(self.follows)
+
     def view(self, until: int = FOREVER) -> View:
         relations = self.interactions, self.follows, self.authored
         return View(self.nodes.records, *(edges.view(until) for edges in relations))

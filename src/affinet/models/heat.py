@@ -37,8 +37,8 @@ class Heat:
         graph, changed = self._graph, change.active
         self._sums.grow(len(graph.nodes))
         streams = (graph.interactions, change.interactions), (graph.follows, change.follows)
-        if (events := len(graph.interactions) + len(graph.follows)) >= self._recount_at:
-            self._recount_at = 2 * events
+        if graph.events >= self._recount_at:
+            self._recount_at = 2 * graph.events
             self._half_lives.array[[ITEM, USER]] = [self._half_life(edges) for edges, _ in streams]
             self._recount(changed := np.arange(len(graph.nodes), dtype=np.int32))
         else:

@@ -80,8 +80,15 @@ class Embedding:
         if len(self._space.networks) > 1:
             self._blend.grow(total)
 
-    def absorb(self, view: View, change: Change, learn: bool) -> Nodes:
-        """Return the nodes whose vectors may have changed. Items with new neighbours must be active."""
+    def unplaced(self, nodes: Nodes) -> Nodes:
+        """Those of `nodes` that have no vector in the first network."""
+        return nodes[~self._space.networks[0].placed.array[nodes]]
+
+    def absorb(self, view: View, change: Change, learn: bool, events: int | None = None) -> Nodes:
+        """Return the nodes whose vectors may have changed. Items with new neighbours must be active.
+
+        The budget of tokens goes by `events`: by default, those of the change.
+        """
         networks, total, active, plans = self._space.networks, len(view.nodes), change.active, []
         self.reserve(total)
         if len(change.deleted):
@@ -94,7 +101,7 @@ class Embedding:
             self._placed += new
             if len(starts):
                 plans.append((network, starts))
-        events = len(change.interactions) + len(change.follows) + len(change.described)
+        events = events or len(change.interactions) + len(change.follows) + len(change.described)
         # A batch that brings most of the nodes is trained like a fit.
         visited = self._learn(view, plans, self._placed > 2 * before, events) if learn and plans else []
         changed = distinct(active, *visited)

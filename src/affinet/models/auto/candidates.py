@@ -1,0 +1,110 @@
+"""Takes each source's best, among those that the gate admits."""
+
+import numpy as np
+
+from affinet.base.arrays import Array, Mask, Nodes
+from affinet.base.jit import inline, kernel, wide
+from affinet.graph.edges import Relation, far_end, timeline
+from affinet.graph.eligibility import Gate, admits
+from affinet.graph.nodes import ITEM
+from affinet.models.auto.layout import BY_FACTORS, BY_VECTORS, COLUMNS, NEWEST, POPULAR
+from affinet.models.auto.tally import Scratch, Tally, log2
+from affinet.models.auto.taste import Knowledge, Taste
+from affinet.search.best import Ranking, offer, start
+from affinet.search.score import dot
+
+_POPULARITY = 0.1  # skip-gram divides popularity out of its scores, and this puts some back
+
+
+@kernel
+def gather(
+    known: Knowledge, taste: Taste, arrivals: Relation, side: int, gate: Gate, quotas: Array, scratch: Scratch
+) -> tuple[Nodes, Array]:
+    """The candidates, and the highest admitted value in each column of targets."""
+    found, count, tops = np.empty(quotas.sum(), np.int32), wide(0), np.zeros(COLUMNS, np.float32)
+    for column in range(2 * COLUMNS):
+        if quotas[column] or column < COLUMNS:
+            tally = scratch.targets if column < COLUMNS else scratch.people
+            best = _admitted_best(tally, column % COLUMNS, gate, quotas[column])
+            count = _take(best.nodes[: quotas[column]], scratch.taken, found, count)
+            if column < COLUMNS:
+                tops[column] = max(0, best.scores.max())
+    count = _take(_newest(arrivals, side, gate, quotas[NEWEST]), scratch.taken, found, count)
+    count = _take(first_admitted(known.popular, gate, quotas[POPULAR]), scratch.taken, found, count)
+    by_factors, by_vectors = start(quotas[BY_FACTORS]), start(quotas[BY_VECTORS])
+    if quotas[BY_FACTORS] and dot(taste.long, taste.long):
+        for node in known.popular:
+            offer(by_factors, gate, wide(node), dot(taste.long, known.factors.vectors[gate.nodes[node].slot]))
+    if quotas[BY_VECTORS] and dot(taste.mean, taste.mean):
+        for i, node in enumerate(known.popular):
+            offer(
+                by_vectors,
+                gate,
+                wide(node),
+                dot(taste.mean, known.outputs[node]) + _POPULARITY * log2(1 / (i + 32)),
+            )
+    count = _take(by_factors.nodes, scratch.taken, found, count)
+    count = _take(by_vectors.nodes, scratch.taken, found, count)
+    for node in found[:count]:
+        scratch.taken[node] = False
+    return found[:count], tops
+
+
+@kernel
+def fill(found: Nodes, popular: Nodes, members: Nodes, gate: Gate, n: int, taken: Mask) -> Nodes:
+    """Make up `n` candidates from the popular, then from everything, newest first."""
+    filled = np.empty(n, np.int32)
+    count = _take(found, taken, filled, wide(0))
+    for i in range(len(popular) + len(members)):
+        if count == n:
+            break
+        node = popular[i] if i < len(popular) else members[len(popular) - 1 - i]
+        if not taken[node] and admits(gate, wide(node)):
+            taken[node], filled[count] = True, node
+            count += 1
+    for node in filled[:count]:
+        taken[node] = False
+    return filled[:count]
+
+
+@kernel
+def first_admitted(nodes: Nodes, gate: Gate, most: int) -> Nodes:
+    found, count = np.empty(most, np.int32), 0
+    for node in nodes:
+        if count == most:
+            break
+        found[count] = node
+        count += admits(gate, wide(node))
+    return found[:count]
+
+
+@kernel
+def _newest(arrivals: Relation, side: int, gate: Gate, most: int) -> Nodes:
+    """The newest items, or the people who acted last."""
+    first, stop = timeline(arrivals)
+    nodes = np.empty(min(stop - first, 2048), np.int32)
+    for i in range(len(nodes)):
+        slot = stop - 1 - i
+        nodes[i] = (
+            far_end(arrivals, slot) if side == ITEM else arrivals.edges[arrivals.lists.pool[slot].edge].source
+        )
+    return first_admitted(nodes, gate, most)
+
+
+@kernel
+def _admitted_best(tally: Tally, column: int, gate: Gate, count: int) -> Ranking:
+    best, floor = start(count), 0.0
+    for row in range(1, tally.count[0] + 1):
+        if tally.sums[row, column] > floor:
+            offer(best, gate, wide(tally.nodes[row]), float(tally.sums[row, column]))
+            floor = max(floor, best.scores[0])
+    return best
+
+
+@inline
+def _take(nodes: Nodes, taken: Mask, found: Nodes, count: int) -> int:
+    for node in nodes:
+        if node >= 0 and not taken[node]:
+            taken[node], found[count] = True, node
+            count += 1
+    return count

@@ -1,0 +1,108 @@
+"""`auto`: its settings, and the model that joins the advisor to what it learns from."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+from msgspec import Meta
+
+from affinet.base.arrays import NO_NODES, Nodes, Vectors, distinct
+from affinet.base.work import progress
+from affinet.graph.graph import Change
+from affinet.graph.nodes import ITEM, USER
+from affinet.models.auto.advisor import Advisor
+from affinet.models.auto.background import TRAINING, Background
+from affinet.models.auto.layout import SourceName
+from affinet.models.auto.syllabus import Syllabus
+from affinet.models.protocol import Context, Model, ModelSettings, Query
+from affinet.models.vectors import EmbeddedModel
+from affinet.search.best import Ranking
+
+_HISTORY = 128  # the fewest events that are worth replaying
+
+
+@dataclass(frozen=True)
+class Auto(ModelSettings):
+    """The default model. It needs no tuning."""
+
+    name: ClassVar[str] = "auto"
+
+    lessons: Annotated[int, Meta(ge=0, le=200_000)] = (
+        16_000  # of a history, for each ranker; 0 keeps the prior
+    )
+    without: tuple[SourceName, ...] = ()  # sources to leave out
+
+    def build(self, context: Context) -> Model:
+        return _AutoModel(context, self)
+
+
+class _AutoModel(EmbeddedModel):
+    STATE = (*EmbeddedModel.STATE, "_background", "_advisor")
+
+    def __init__(self, context: Context, settings: Auto) -> None:
+        super().__init__(context, TRAINING.dimensions, TRAINING.dimensions)
+        self._settings = settings
+        self._start()
+
+    @property
+    def _vectors(self) -> Vectors:
+        return self._background.embedding.vectors
+
+    def rank(self, query: Query) -> Ranking:
+        return self._advisor.rank(query)
+
+    def absorb(self, change: Change, learn: bool) -> None:
+        """A batch that dwarfs all before it is a history, and everything is learned anew."""
+        events = len(change.interactions) + len(change.follows)
+        self._replayed = learn and events >= max(_HISTORY, 0.75 * self._context.graph.events)
+        if self._replayed:
+            self._start()
+            self._fit()
+        else:
+            self._welcome(change.described)
+            self._background.read(change.described, change.deleted)
+
+    def study(self, change: Change, learn: bool) -> None:
+        """Lessons come before the background learns of their events, so features are as they stood."""
+        if not self._replayed:
+            if learn and self._settings.lessons:
+                self._advisor.keep_learning(change, self._settings.lessons)
+            if len(changed := self._background.follow(change, learn)):
+                self._index.refresh(self._vectors, changed)
+
+    def _start(self) -> None:
+        self._background = Background(self._context)
+        self._advisor = Advisor(self._context, self._background, self._settings.without)
+
+    def _welcome(self, described: Nodes) -> None:
+        if len(new := self._background.make_room()):
+            self._index.refresh(self._vectors, new)
+            described = distinct(described, new[self._context.graph.nodes.records["side"][new] == ITEM])
+        if len(described):
+            self._advisor.welcome(described)
+
+    def _fit(self) -> None:
+        """Learn a history's beginning, and replay its end in stages: first the lessons, then the events."""
+        graph, background = self._context.graph, self._background
+        self._welcome(NO_NODES)
+        syllabus, unread = Syllabus(graph, None, self._context.seed), graph.nodes.present(ITEM)
+        for side in (USER, ITEM):
+            self._advisor.rankers[side].undated_until = syllabus.undated_until(side)
+        stages, everything = (
+            syllabus.stages(self._settings.lessons),
+            np.arange(len(graph.nodes), dtype=np.int32),
+        )
+        with progress("Fitting", len(stages) + 1) as report:
+            for done, stage in enumerate(stages):
+                due = graph.nodes.records["created"][unread] <= stage.time
+                background.read(unread[due], NO_NODES)
+                unread = unread[~due]
+                self._advisor.teach(syllabus, stage.lessons, growing=True)
+                if stage is stages[-1]:
+                    background.catch_up(graph.view(), graph.clock, [everything, everything])
+                else:
+                    background.catch_up(stage.view, min(stage.time - 1, graph.clock), stage.active)
+                report(done + 1)
+            for ranker in self._advisor.rankers:
+                ranker.consolidate()
+        self._index.refresh(self._vectors, everything)
