@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from affinet.base.errors import StoreError as StoreError
     from affinet.evaluation import Report as Report
     from affinet.evaluation import evaluate as evaluate
+    from affinet.models.auto import Auto as Auto
     from affinet.models.baselines.line import LINE as LINE
     from affinet.models.baselines.neighbourhood import PN as PN
     from affinet.models.baselines.rmfx import RMFX as RMFX
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that the command line can show its help without numba.
 _HOMES = {
+    "Auto": "models.auto",
     "DGE": "models.dge",
     "DeepWalk": "models.baselines.walks",
     "InputError": "base.errors",

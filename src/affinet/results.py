@@ -18,6 +18,12 @@ _WORDING = {
     Why.BY_KNOWN_AUTHOR: "more from {}",
     Why.TRENDING: "trending",
     Why.NEW: "new",
+    Why.CHOSEN_BEFORE: "you chose it before",
+    Why.TAGGED_LIKE: "tagged like {}",
+    Why.CHOSEN_WITH: "chosen along with {}",
+    Why.ALSO_FOLLOWS: "follows {}, as you do",
+    Why.POPULAR: "popular",
+    Why.DISCOVER: "something to discover",
 }
 _FORMS = [(why.name.lower(), _WORDING[why]) for why in Why]
 

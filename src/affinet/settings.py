@@ -10,6 +10,7 @@ import numpy as np
 
 from affinet.base.errors import InputError
 from affinet.graph.rules import Rules
+from affinet.models.auto import Auto
 from affinet.models.baselines.line import LINE
 from affinet.models.baselines.neighbourhood import PN
 from affinet.models.baselines.rmfx import RMFX
@@ -21,9 +22,9 @@ from affinet.models.protocol import ModelSettings
 
 T = TypeVar("T")
 MODELS: dict[str, type[ModelSettings]] = {
-    model.name: model for model in (DGE, DeepWalk, Node2Vec, LINE, WRMF, RMFX, PN, Trending)
+    model.name: model for model in (Auto, DGE, DeepWalk, Node2Vec, LINE, WRMF, RMFX, PN, Trending)
 }
-DEFAULT_MODEL = "dge"
+DEFAULT_MODEL = "auto"
 ModelLike = str | ModelSettings | Mapping[str, Any]
 
 

@@ -16,7 +16,7 @@ from affinet.graph.edges import IN, OUT, links, stands, timeline
 from affinet.graph.times import FOREVER
 
 KIND_WEIGHTS = {"like": 2, "shrug": -1}
-NAMES_AN_ITEM = {"close_to", "author_of_chosen"}
+NAMES_AN_ITEM = {"tagged_like", "chosen_with", "close_to", "author_of_chosen"}
 
 
 @pytest.mark.parametrize("seed", range(60))

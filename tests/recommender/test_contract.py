@@ -156,9 +156,9 @@ def test_without_learning_bystanders_keep_their_vectors(model):
 
 @pytest.mark.parametrize("verdict", [{"weight": 0}, {"weight": -3}, {"kind": "dislike"}, {"kind": "meh"}])
 def test_disapproval_never_promotes(model, verdict):
-    """Two items differ only in that everybody else turned one down, and one person chose the other."""
+    """Items differ only in that everybody else turned one down, and one person chose another."""
     tables, others = communities(), sorted(ALL_USERS - {ME})
-    tables["items"] += [{"item_id": item_id, "timestamp": END - 999} for item_id in ("good", "bad")]
+    tables["items"] += [{"item_id": item_id, "timestamp": END - 999} for item_id in ("good", "bad", "quiet")]
     tables["interactions"] += [{"user_id": "cook-1", "item_id": "good", "timestamp": END}]
     tables["interactions"] += [
         {"user_id": user, "item_id": "bad", "timestamp": END} | verdict for user in others
@@ -166,8 +166,10 @@ def test_disapproval_never_promotes(model, verdict):
     rec = Recommender(small(model), threads=1, kind_weights={"meh": -1}).fit(**tables)
     assert "bad" not in ids(rec.recommend("cook-1", 99, repeats=True))
     for user_id in (None, ME):
-        scores = {result.id: result.score for result in rec.recommend(user_id, candidates=["good", "bad"])}
-        assert model == "random" or scores["good"] >= scores["bad"]
+        scores = {
+            result.id: result.score for result in rec.recommend(user_id, candidates=["good", "bad", "quiet"])
+        }
+        assert min(scores["good"], scores["quiet"]) >= scores["bad"] - 1e-5
 
 
 def test_one_thread_repeats_exactly_and_so_does_a_snapshot(model, tmp_path):

@@ -7,6 +7,7 @@ from affinet.settings import MODELS
 
 TABLES = communities()
 AUTHORS = {row["item_id"]: row["author_id"] for row in TABLES["items"]}
+TAGS = {row["item_id"]: set(row["tags"]) for row in TABLES["items"]}
 FOLLOWS = {(row["user_id"], row["target_id"]) for row in TABLES["follows"]}
 KINDS = {(row["user_id"], row["item_id"]): row["kind"] for row in TABLES["interactions"]}
 
@@ -21,6 +22,12 @@ TRUTHS = {
         AUTHORS[shown] == named and any(AUTHORS[item] == named for user, item in KINDS if user == me)
     ),
     "trending": lambda me, shown, named: sum(target == shown for _, target in [*KINDS, *FOLLOWS]) >= 3,
+    "tagged_like": lambda me, shown, named: (me, named) in KINDS and TAGS[shown] & TAGS[named],
+    "chosen_with": lambda me, shown, named: (
+        (me, named) in KINDS and any({(user, shown), (user, named)} <= KINDS.keys() for user, _ in KINDS)
+    ),
+    "also_follows": lambda me, shown, named: {(me, named), (shown, named)} <= FOLLOWS,
+    "discover": lambda me, shown, named: named is None,
 }
 
 
@@ -34,11 +41,12 @@ def test_reasons_are_true(model, public_kinds):
     rec, kinds = fitted(model, public_kinds=public_kinds), set()
     for me in (f"cook-{number}" for number in range(USERS)):
         for result in rec.recommend(me, 99) + rec.recommend_users(me, 99):
+            assert result.reasons
             for reason in result.reasons:
                 assert TRUTHS[reason.kind](me, result.id, reason.subject)
                 assert (reason.subject or "") in str(reason)
                 kinds.add(reason.kind)
-    assert kinds >= TRUTHS.keys() - {"close_to", "chosen_by_followed", "trending"}
+    assert kinds >= TRUTHS.keys() - {"close_to", "chosen_by_followed", "trending", "discover"}
     assert ("chosen_by_followed" in kinds) == bool(public_kinds)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from affinet.base.arrays import NONE, Mask, Nodes, Vectors
 from affinet.base.jit import inline, kernel, wide
+from affinet.base.ragged import span
 from affinet.base.strings import Strings
 from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, links, strength, timeline
 from affinet.graph.eligibility import Gate, visible
@@ -19,7 +20,10 @@ from affinet.search.score import dot
 ABSENT = -2  # in place of a subject: the reason does not hold. NONE means that it holds and has no subject.
 _LOOK = 256  # of a node's latest edges
 _HISTORY = 32  # of the user's latest items
-_CLOSE = 0.4  # a cosine
+_CHOOSERS = 16  # of an item's latest
+_TAGS = 16  # of each item's first
+_POPULAR = 20  # events
+_CLOSE = 0.5  # a cosine
 _TRENDING = 3  # events among the community's latest: a tenth of all, from 20 to 1,000
 
 
@@ -31,15 +35,21 @@ class Why(IntEnum):
     CHOSEN_BY_FOLLOWED = 2
     FOLLOWED_BY_FOLLOWED = 3
     AUTHOR_OF_CHOSEN = 4
-    CLOSE_TO = 5
-    BY_KNOWN_AUTHOR = 6
-    TRENDING = 7
-    NEW = 8
+    CHOSEN_BEFORE = 5
+    CLOSE_TO = 6
+    BY_KNOWN_AUTHOR = 7
+    TRENDING = 8
+    NEW = 9
+    TAGGED_LIKE = 10
+    CHOSEN_WITH = 11
+    ALSO_FOLLOWS = 12
+    POPULAR = 13
+    DISCOVER = 14  # nothing else holds
 
 
 class _Viewer(NamedTuple):
     gate: Gate
-    followed: Mask  # by node
+    chosen: Mask  # by node: a user whom they follow, or an item of their history
     history: Nodes  # items that they chose and may still see
     public: Nodes  # the labels of the kinds for which people are named
 
@@ -58,28 +68,32 @@ def explain(graph: Graph, query: Query, nodes: Nodes, closeness: Vectors | None)
 @kernel
 def _explain(view: View, gate: Gate, recent: Nodes, public: Nodes, vectors: Vectors, nodes: Nodes) -> Nodes:
     viewer = _meet(view, gate, recent, public)
-    found = np.full((len(nodes), Why.NEW.value + 1), ABSENT, np.int32)
+    found = np.full((len(nodes), Why.DISCOVER.value + 1), ABSENT, np.int32)
     for i in range(len(nodes)):
         if view.nodes[nodes[i]].side == ITEM:
             _explain_item(view, viewer, vectors, wide(nodes[i]), found[i])
         else:
             _explain_user(view, viewer, wide(nodes[i]), found[i])
+        if found[i].max() == ABSENT:
+            found[i, Why.DISCOVER.value] = NONE
     return found
 
 
 @kernel
 def _meet(view: View, gate: Gate, recent: Nodes, public: Nodes) -> _Viewer:
-    followed, history, count = np.zeros(len(view.nodes), np.bool_), np.empty(2 * _HISTORY, np.int32), 0
+    chosen, history, count = np.zeros(len(view.nodes), np.bool_), np.empty(2 * _HISTORY, np.int32), 0
     for item in recent[::-1][:_HISTORY]:
         history[count] = item
         count += visible(gate, wide(item))
     if gate.user != NONE:
         for slot in range(*links(view.follows, gate.user, OUT)):
-            followed[far_end(view.follows, slot)] |= strength(view.follows, slot) > 0
+            chosen[far_end(view.follows, slot)] |= strength(view.follows, slot) > 0
         for slot in range(*_latest(view.interactions, gate.user, OUT, _HISTORY)):
             history[count] = far_end(view.interactions, slot)
             count += visible(gate, wide(history[count])) if strength(view.interactions, slot) else 0
-    return _Viewer(gate, followed, history[:count], public)
+    for item in history[:count]:
+        chosen[item] = True
+    return _Viewer(gate, chosen, history[:count], public)
 
 
 @inline
@@ -93,10 +107,10 @@ def _latest(relation: Relation, node: int, direction: int, most: int) -> tuple[i
 def _explain_item(view: View, viewer: _Viewer, vectors: Vectors, item: int, found: Nodes) -> None:
     author, closest = view.nodes[item].author, _CLOSE
     if author != NONE and visible(viewer.gate, wide(author)):
-        if viewer.followed[author]:
+        if viewer.chosen[author]:
             found[Why.BY_FOLLOWED.value] = author
         for other in viewer.history:
-            if view.nodes[other].author == author and other != item and not viewer.followed[author]:
+            if view.nodes[other].author == author and other != item and not viewer.chosen[author]:
                 found[Why.BY_KNOWN_AUTHOR.value] = author
     for kind in viewer.public:
         friend = _friend(view.interactions, viewer, item, wide(kind))
@@ -108,10 +122,51 @@ def _explain_item(view: View, viewer: _Viewer, vectors: Vectors, item: int, foun
         if other != item and cosine > closest:
             closest, found[Why.CLOSE_TO.value] = cosine, other
     since = _lately(view.interactions)
-    if _trends(view.interactions, item, since):
+    if _chosen_by(view.interactions, item, since, _TRENDING):
         found[Why.TRENDING.value] = NONE
     elif view.nodes[item].created >= since:
         found[Why.NEW.value] = NONE
+    if viewer.chosen[item]:
+        found[Why.CHOSEN_BEFORE.value] = NONE
+    if _chosen_by(view.interactions, item, LONG_AGO, _POPULAR):
+        found[Why.POPULAR.value] = NONE
+    found[Why.TAGGED_LIKE.value] = _tagged_like(viewer, item)
+    for slot in range(*_latest(view.interactions, item, IN, _CHOOSERS)):
+        other = far_end(view.interactions, slot)
+        if (
+            found[Why.CHOSEN_WITH.value] == ABSENT
+            and other != viewer.gate.user
+            and strength(view.interactions, slot)
+        ):
+            found[Why.CHOSEN_WITH.value] = _in_common(view.interactions, viewer, other, item)
+
+
+@inline
+def _tagged_like(viewer: _Viewer, item: int) -> int:
+    tags = viewer.gate.item_tags
+    start, stop = span(tags, item)
+    for other in viewer.history:
+        first, last = span(tags, wide(other))
+        for theirs in tags.pool[first : min(last, first + _TAGS)]:
+            for own in tags.pool[start : min(stop, start + _TAGS)]:
+                if own == theirs and other != item:
+                    return wide(other)
+    return ABSENT
+
+
+@inline
+def _in_common(relation: Relation, viewer: _Viewer, user: int, besides: int) -> int:
+    """The latest thing that both the viewer and this user chose."""
+    for slot in range(*_latest(relation, user, OUT, _LOOK // 4)):
+        node = far_end(relation, slot)
+        if (
+            viewer.chosen[node]
+            and node != besides
+            and strength(relation, slot)
+            and visible(viewer.gate, node)
+        ):
+            return node
+    return ABSENT
 
 
 @inline
@@ -123,8 +178,11 @@ def _explain_user(view: View, viewer: _Viewer, user: int, found: Nodes) -> None:
     for item in viewer.history[::-1]:
         if view.nodes[item].author == user:
             found[Why.AUTHOR_OF_CHOSEN.value] = item
-    if _trends(view.follows, user, _lately(view.follows)):
+    if _chosen_by(view.follows, user, _lately(view.follows), _TRENDING):
         found[Why.TRENDING.value] = NONE
+    if _chosen_by(view.follows, user, LONG_AGO, _POPULAR):
+        found[Why.POPULAR.value] = NONE
+    found[Why.ALSO_FOLLOWS.value] = _in_common(view.follows, viewer, user, user)
 
 
 @inline
@@ -133,7 +191,7 @@ def _friend(relation: Relation, viewer: _Viewer, node: int, kind: int) -> int:
     for slot in range(*_latest(relation, node, IN, _LOOK)):
         other = far_end(relation, slot)
         counts = (
-            viewer.followed[other] and strength(relation, slot) > 0 and edge_at(relation, slot).kind == kind
+            viewer.chosen[other] and strength(relation, slot) > 0 and edge_at(relation, slot).kind == kind
         )
         if counts and visible(viewer.gate, other):
             return other
@@ -152,8 +210,8 @@ def _lately(relation: Relation) -> int:
 
 
 @inline
-def _trends(relation: Relation, node: int, since: int) -> bool:
+def _chosen_by(relation: Relation, node: int, since: int, least: int) -> bool:
     count = 0
-    for slot in range(*_latest(relation, node, IN, 8 * _TRENDING)):
+    for slot in range(*_latest(relation, node, IN, 8 * least)):
         count += edge_at(relation, slot).time >= since if strength(relation, slot) else 0
-    return count >= _TRENDING
+    return count >= least

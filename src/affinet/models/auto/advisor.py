@@ -40,7 +40,7 @@ class Advisor:
         """List items among the newest."""
         created = self._context.graph.nodes.records["created"][items]
         order = np.argsort(created, kind="stable")[: np.count_nonzero(created < FOREVER)]
-        self._arrivals.add(new_edges(0 * order, items[order], created[order]))
+        self._arrivals.add(new_edges(np.zeros(len(order), np.int32), items[order], created[order]))
 
     def rank(self, query: Query) -> Ranking:
         nodes, features = self._survey(self._context.graph.view(), query)

@@ -82,11 +82,10 @@ class Background:
         self._caught_up_at = self._counted_at = 0  # in events
 
     def knowledge(self, side: int) -> Knowledge:
-        census, vectors = self._censuses[side], (self.embedding.vectors, self.embedding.outputs)
-        counted = census.popular.array, census.rarity.array, census.typical, self.frontier
-        return Knowledge(
-            census.factors.chosen, *vectors, self._semantics.index, self._semantics.similar, *counted
-        )
+        census, vectors, text = self._censuses[side], self.embedding, self._semantics
+        learned = census.factors.chosen, vectors.vectors, vectors.outputs, text.index, text.similar
+        counted = census.popular.array, census.rarity.array, census.typical
+        return Knowledge(*learned, *counted, self.frontier)
 
     def make_room(self) -> Nodes:
         """Return the nodes that are new."""

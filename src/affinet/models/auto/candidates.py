@@ -94,7 +94,7 @@ def _newest(arrivals: Relation, side: int, gate: Gate, most: int) -> Nodes:
 @kernel
 def _admitted_best(tally: Tally, column: int, gate: Gate, count: int) -> Ranking:
     best, floor = start(count), 0.0
-    for row in range(1, tally.count[0] + 1):
+    for row in range(1, tally.used[0] + 1):
         if tally.sums[row, column] > floor:
             offer(best, gate, wide(tally.nodes[row]), float(tally.sums[row, column]))
             floor = max(floor, best.scores[0])

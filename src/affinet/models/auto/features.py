@@ -63,8 +63,8 @@ def describe(
 
 
 @inline
-def _age(clock: Clock, time: int) -> np.float32:
-    return min(np.float32(_NEVER), log2(1 + max(0, clock.now - time) / (30 * SECOND)))
+def _age(clock: Clock, time: int) -> float:
+    return min(_NEVER, log2(1 + max(0, clock.now - time) / (30 * SECOND)))
 
 
 @inline
@@ -89,10 +89,10 @@ def _activity(relation: Relation, node: int, direction: int, clock: Clock, out: 
         stride = min(1 + (stop - slot) // 4, slot - first + 1)
         weight, time = gain(relation, slot - stride // 2), edge_at(relation, slot - stride // 2).time
         if weight > 0:
-            age, weight = np.float32(max(0, clock.now - time)), weight * np.float32(stride)
+            age, amount = np.float32(max(0, clock.now - time)), np.float32(weight * stride)
             for scale in range(at.SCALES):
                 faded = np.float32(1) + age * _FADES[scale]
-                out[scale] += weight / (faded * faded)
+                out[scale] += amount / (faded * faded)
             out[at.SCALES + min(2, (seen + 1) // 2)], seen = _age(clock, time), seen + 1
             out[at.SCALES + 2] = _age(clock, time)
         slot -= stride
@@ -115,7 +115,9 @@ def _counters(scene: Scene, node: int, person: int, row: Vectors) -> None:
     _activity(scene.main, person, OUT, clock, row[at.ACTED :])
     _activity(scene.other, person, OUT, clock, row[at.ALSO :])
     first, stop = links(scene.main, node, IN)
-    row[at.AGE + 2] = log2(1.0 + stop - first_since(scene.main, first, stop, min(scene.last, clock.now) + 1))
+    for slot in range(max(first, stop - 8), stop):
+        row[at.AGE + 2] += gain(scene.main, slot) > 0 and edge_at(scene.main, slot).time > scene.last
+    row[at.AGE + 2] = log2(1 + row[at.AGE + 2]) if clock.pace else 0
     row[at.AGE + 3] = max(-3, min(3, _age(clock, birth) - _age(clock, scene.last)))
     if scene.side == ITEM:
         row[at.AGE - 1] = _count_and_age(scene.graph.follows, person, IN, clock)[0]

@@ -72,8 +72,8 @@ def plan(side: int, without: tuple[str, ...]) -> Plan:
         found.mask[features] = name not in without
     for name, source, quota in _OTHER_SOURCES:
         found.quotas[source] = quota * (name not in without)
-    for name, features, weights in _OTHER_FEATURES:
-        found.mask[features], found.prior[features] = name not in without, weights
+    for name, block, weights in _OTHER_FEATURES:
+        found.mask[block], found.prior[block] = name not in without, weights
     found.prior[AGE] *= side == ITEM
     return found._replace(prior=found.prior * found.mask)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from affinet.base.arrays import NONE
+from affinet.base.arrays import NONE, Array
 from affinet.base.jit import inline, kernel, wide
 from affinet.base.ragged import Rows, span
 from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, first_since, links, strength, timeline
@@ -10,15 +10,14 @@ from affinet.graph.graph import View
 from affinet.models.auto import layout as at
 from affinet.models.auto.scene import Clock, History, gain, lately
 from affinet.models.auto.tally import Scratch, Tally, add
+from affinet.models.embedding.semantics import Index
 from affinet.search.best import Ranking, finish, keep, start
 
 _STREAM = 1024
 
 
 @kernel
-def reach_items(
-    graph: View, similar: Rows, user: int, chosen: History, clock: Clock, scratch: Scratch
-) -> None:
+def reach_items(graph: View, user: int, chosen: History, clock: Clock, scratch: Scratch) -> None:
     targets, people = scratch.targets, scratch.people
     _meet(graph, user, chosen, clock, people)
     _collaborate(graph.interactions, user, chosen, clock, scratch, wide(at.SHARED))
@@ -35,15 +34,6 @@ def reach_items(
         _spread(
             _best(people, wide(column), 128), graph.authored, wide(OUT), 512, clock, targets, wide(at.CIRCLE)
         )
-    for i in range(min(len(chosen.nodes), 48)):
-        for link in similar.pool[slice(*span(similar, wide(chosen.nodes[i])))]:
-            add(
-                targets,
-                wide(link.node),
-                wide(at.SIMILAR),
-                link.weight * (chosen.long[i] + chosen.short[i]),
-                0.0,
-            )
     if user != NONE:
         first, stop = links(graph.interactions, user, OUT)
         for slot in range(stop - 1, max(first, stop - 512) - 1, -1):
@@ -56,6 +46,39 @@ def reach_items(
                     float(weight),
                     weight / (stop - slot) ** 2,
                 )
+
+
+@kernel
+def reach_by_text(
+    text: Index, similar: Rows, records: Array, chosen: History, now: int, targets: Tally
+) -> None:
+    """The history's nearest items, and the newest that share its telling terms, touched or not."""
+    for i in range(min(len(chosen.nodes), 48)):
+        item, weight = wide(chosen.nodes[i]), chosen.long[i] + chosen.short[i]
+        for slot in range(*span(similar, item)):
+            add(
+                targets,
+                wide(similar.pool[slot].node),
+                wide(at.SIMILAR),
+                weight * similar.pool[slot].weight,
+                0.0,
+            )
+        for slot in range(*span(text.terms, item)):
+            term = text.terms.pool[slot]
+            (first, stop), taken = span(text.postings, wide(term.term)), 0
+            for place in range(stop - 1, max(first, stop - 256) - 1, -1):
+                posting = text.postings.pool[place]
+                if taken == 8 or term.weight < 0.3 or i >= 12:
+                    break
+                if records[posting.node].created <= now:
+                    add(
+                        targets,
+                        wide(posting.node),
+                        wide(at.SIMILAR),
+                        weight * term.weight * posting.weight / 2,
+                        0.0,
+                    )
+                    taken += 1
 
 
 @kernel
@@ -187,7 +210,7 @@ def _sequels(relation: Relation, user: int, history: History, targets: Tally) ->
 @kernel
 def _best(tally: Tally, column: int, count: int) -> Ranking:
     best = start(count)
-    for row in range(1, tally.count[0] + 1):
+    for row in range(1, tally.used[0] + 1):
         if tally.sums[row, column] > max(0, best.scores[0]):
             keep(best, wide(tally.nodes[row]), float(tally.sums[row, column]))
     return finish(best)

@@ -14,7 +14,7 @@ RATE = 2e-3
 DECAY = 0.1
 EPOCHS = 6
 _KEPT = 4096  # examples, between batches
-_MOMENTS = 50
+_DOUBT = 100  # at so many examples, the prior counts as much as what was learned
 _CHOSEN = 6  # in one example
 _TEMPER = 0.6  # others are sampled by their odds to this power
 
@@ -67,10 +67,9 @@ class Ranker:
     def score(self, features: Vectors) -> Array:
         published = self._published.array
         scores = network.score(published[:SIZE], published[SIZE:].reshape(2, FEATURES), features)
-        if self.timeless or self.moments > _MOMENTS:
-            return scores
-        # What held on a few dates may not hold on the next, so the prior counts as one date more.
-        return (self.moments * scores + (features * self._prior).sum(axis=1)) / (self.moments + 1)
+        # What held in a few examples, or on a few dates, may not hold in the next.
+        doubt = _DOUBT / (self.seen + 1) + (0 if self.timeless else 1 / max(1, self.moments))
+        return (scores + doubt * np.einsum("ij,j->i", features, self._prior)) / (1 + doubt)
 
     def examples_from(self, features: Vectors, chosen: Mask, number: int) -> Examples:
         """One list of candidates as examples. Its `number` seeds the sample."""

@@ -32,7 +32,7 @@ class History(NamedTuple):
 
 
 @inline
-def gain(relation: Relation, slot: int) -> np.float32:
+def gain(relation: Relation, slot: int) -> float:
     """What an edge counts: 1 at strength 1, a point more for each doubling, and 0 if it is undone."""
     return log2(np.float32(1) + strength(relation, slot))
 

@@ -1,7 +1,5 @@
 """From a request to candidates and their features, in one kernel."""
 
-import numpy as np
-
 from affinet.base.arrays import NONE, Array, Nodes, Vectors
 from affinet.base.jit import kernel
 from affinet.graph.edges import Relation
@@ -11,7 +9,7 @@ from affinet.graph.nodes import ITEM
 from affinet.graph.times import LONG_AGO
 from affinet.models.auto.candidates import fill, first_admitted, gather
 from affinet.models.auto.features import Scene, describe
-from affinet.models.auto.paths import reach_items, reach_people
+from affinet.models.auto.paths import reach_by_text, reach_items, reach_people
 from affinet.models.auto.scene import Clock, clock_of, recall
 from affinet.models.auto.tally import Scratch, clear
 from affinet.models.auto.taste import Knowledge, mark_terms, taste_of
@@ -39,11 +37,12 @@ def survey(
     """
     main, other = (graph.interactions, graph.follows) if side == ITEM else (graph.follows, graph.interactions)
     clock = Clock(LONG_AGO, 0.0) if timeless else clock_of(main, other, gate.at)
-    history = chosen = recall(graph, graph.interactions, gate.user, recent, np.bool_(side == ITEM), clock)
+    history = chosen = recall(graph, graph.interactions, gate.user, recent, side == ITEM, clock)
     if side == ITEM:
-        reach_items(graph, known.similar, gate.user, chosen, clock, scratch)
+        reach_items(graph, gate.user, chosen, clock, scratch)
+        reach_by_text(known.text, known.similar, graph.nodes, chosen, gate.at, scratch.targets)
     else:
-        history = recall(graph, main, gate.user, recent, np.bool_(side == ITEM), clock)
+        history = recall(graph, main, gate.user, recent, side == ITEM, clock)
         reach_people(graph, gate.user, history, chosen, clock, scratch)
     taste = taste_of(known, graph.nodes, gate.user, history)
     nodes, tops = gather(known, taste, arrivals, side, gate, quotas, scratch)

@@ -138,8 +138,10 @@ class Syllabus:
         starts = np.flatnonzero(np.append(True, moments[1:] != moments[:-1])[: len(edges)])
         stops, picked = np.append(starts[1:], len(edges)), np.sort(self._rng.permutation(len(starts))[:most])
         return [
-            Lesson(side, *moments[start].item(), before, distinct(edges["target"][start:stop]), repeats)
-            for start, stop in zip(starts[picked].tolist(), stops[picked].tolist(), strict=True)
+            Lesson(side, user, time, before, distinct(edges["target"][start:stop]), repeats)
+            for (user, time), start, stop in zip(
+                moments[starts[picked]].tolist(), starts[picked], stops[picked], strict=True
+            )
         ]
 
     def _view(self, cuts: dict[int, tuple[int, int]], time: int) -> View:

@@ -18,7 +18,7 @@ class Tally(NamedTuple):
     rows: Nodes  # by node
     nodes: Nodes  # by row
     sums: Array
-    count: Array  # of the rows in use, besides row 0
+    used: Array  # of one number: the rows in use, besides row 0
 
 
 class Scratch(NamedTuple):
@@ -59,10 +59,10 @@ def add(tally: Tally, node: int, column: int, amount: float, second: float) -> N
     """Add to a column and to the one after it."""
     row = wide(tally.rows[node])
     if not row:
-        row = tally.count[0] + 1
+        row = tally.used[0] + 1
         if row == len(tally.nodes):
             return
-        tally.count[0], tally.rows[node], tally.nodes[row] = row, row, node
+        tally.used[0], tally.rows[node], tally.nodes[row] = row, row, node
     tally.sums[row, column] += amount
     if second:
         tally.sums[row, column + 1] += second
@@ -70,14 +70,14 @@ def add(tally: Tally, node: int, column: int, amount: float, second: float) -> N
 
 @inline
 def clear(tally: Tally) -> None:
-    for row in range(1, tally.count[0] + 1):
+    for row in range(1, tally.used[0] + 1):
         tally.rows[tally.nodes[row]] = 0
         for column in range(COLUMNS):
             tally.sums[row, column] = 0
-    tally.count[0] = 0
+    tally.used[0] = 0
 
 
 @inline
-def log2(value: float) -> np.float32:
+def log2(value: float | np.float32) -> float:
     """Exact at powers of two and straight between them, which is all that a feature needs."""
-    return np.float32(np.float32(value).view(np.int32) - (127 << 23)) * np.float32(2.0**-23)
+    return np.float32(np.float32(value).view(np.int32) - (127 << 23)) * np.float32(2.0**-23)  # type: ignore[return-value]
