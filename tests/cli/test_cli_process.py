@@ -13,7 +13,7 @@ AFFINET = [sys.executable, "-m", "affinet"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["fit", "--help"], ["--version"]])
+@pytest.mark.parametrize("arguments", [["--help"], ["fit", "--help"], ["evaluate", "--help"], ["--version"]])
 def test_help_imports_nothing_heavy(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "affinet", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

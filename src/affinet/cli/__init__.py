@@ -6,10 +6,19 @@ from typing import Annotated
 
 import typer
 
-from affinet.cli import demo, export, fit, info, recommend, similar, update
+from affinet.cli import demo, evaluate, export, fit, info, recommend, similar, update
 from affinet.cli.messages import reporting
 
-COMMANDS = (demo.demo, fit.fit, update.update, recommend.recommend, similar.similar, export.export, info.info)
+COMMANDS = (
+    demo.demo,
+    fit.fit,
+    update.update,
+    recommend.recommend,
+    similar.similar,
+    evaluate.evaluate,
+    export.export,
+    info.info,
+)
 
 app = typer.Typer(
     add_completion=False,

@@ -8,6 +8,7 @@ from affinet.base.errors import InputError
 from affinet.settings import Settings
 
 _FLAGS = ("model", "seed")  # settings with options of their own
+SHARED = tuple(field.name for field in fields(Settings))  # the recommender's, whatever the model
 
 
 def arguments(model: str | None, assignments: Iterable[str]) -> dict[str, Any]:
@@ -20,6 +21,10 @@ def arguments(model: str | None, assignments: Iterable[str]) -> dict[str, Any]:
     own = {name: value for name, value in values.items() if name in own_types and value is not None}
     rest = {name: value for name, value in values.items() if name not in own_types}
     return own | {"model": {"name": chosen.name, **rest}}
+
+
+def model_settings(model: str) -> list[str]:
+    return [field.name for field in fields(Settings.of({"model": model}).model)]
 
 
 def _types(settings: type[Any]) -> dict[str, Any]:

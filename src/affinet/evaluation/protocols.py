@@ -143,9 +143,9 @@ def _pair_keys(table: pa.RecordBatch, target: str, mutual: bool) -> Array:
 
 
 def _first(keys: Array) -> Mask:
-    """Which rows are the first with their key."""
-    first = np.zeros(len(keys), np.bool_)
-    first[np.unique(keys, return_index=True)[1]] = True
+    """Which rows are the first with their key. No key is negative."""
+    first, order = np.zeros(len(keys), np.bool_), np.argsort(keys)  # a stable sort is several times slower
+    first[np.minimum.reduceat(order, np.flatnonzero(np.diff(keys[order], prepend=-1)))] = True
     return first
 
 

@@ -1,8 +1,9 @@
 """Runs one model through a schedule: tell it what is known, ask, and go on."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import repeat
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Run:
 def run(label: str, contestant: Contestant, schedule: Schedule, cases: Cases, design: Design) -> Run:
     runner = _Runner(label, contestant, schedule, design)
     prefixes = np.column_stack(list(schedule.known.values())).tolist()
-    candidates = cases.candidates or [None] * len(prefixes)
+    candidates: Iterable[list[str] | None] = cases.candidates or repeat(None)
     questions = map(Question, cases.users, cases.at, candidates, cases.catalogue)
     with progress(printable(label).replace("[", "("), len(prefixes)) as report:  # a bracket opens markup
         for case, (known, question, target) in enumerate(
@@ -43,6 +44,9 @@ def run(label: str, contestant: Contestant, schedule: Schedule, cases: Cases, de
 
 
 class _Runner:
+    _given: list[int]  # by table: how many rows the model has
+    _answers: dict[Question, list[str]]  # since it was last told anything
+
     def __init__(self, label: str, contestant: Contestant, schedule: Schedule, design: Design) -> None:
         self._label, self._contestant, self._tables, self._design = label, contestant, schedule.tables, design
         self._stream, self.run = list(schedule.tables).index(design.stream[0]), Run()
@@ -58,7 +62,7 @@ class _Runner:
         if self._player.updates:
             self._player.tell("update", self._between(self._given, known))
             self.run.updated_rows += sum(known) - sum(self._given)
-            self._given, self._answers = known, dict[Any, list[str]]()
+            self._given, self._answers = known, {}
         elif known[self._stream] - self._given[self._stream] >= (self.run.refit_every or 1):
             self._fit(known)
 

@@ -136,7 +136,7 @@ def sweeps(data: Data) -> Markup:
             tables.append(
                 table([key(number, label), "", _at_k(data), _at_k(data, "mrr")], rows, "figures even")
             )
-    about = "Trials are scored on the last tenth of the training data. The figures above played no part."
+    about = "Trials are scored on the last tenth of the training data. The test cases play no part."
     return _section("Sweep", about, tables) if tables else Markup()
 
 
