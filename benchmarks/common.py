@@ -14,6 +14,8 @@ from rich.console import Console
 from rich.table import Table
 
 GRAPHS = ["lastfm", "mathoverflow"]
+SETS = {"travel": "items", "reddit": "items", "lastfm": "items", "douban-music": "items"}
+SETS |= {"mathoverflow": "people", "collegemsg": "people", "epinions": "people"}
 
 
 def parser(description, data=True):
@@ -23,6 +25,11 @@ def parser(description, data=True):
     found.add_argument("--seeds", type=int, default=3)
     found.add_argument("--threads", type=int, default=2)
     return found
+
+
+def paths_of(data, name):
+    paths = {table: data / name / f"{table}.csv.gz" for table in ("interactions", "follows", "items")}
+    return {table: path for table, path in paths.items() if path.exists()}
 
 
 def read(data, name, table):

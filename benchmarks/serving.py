@@ -5,20 +5,15 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
-from common import median_seconds, parser, read, show, timed
+from common import SETS, median_seconds, parser, paths_of, read, show, timed
 
 from affinet import Recommender
 
-SETS = {"travel": "items", "reddit": "items", "lastfm": "items", "douban-music": "items"}
-SETS |= {"mathoverflow": "people", "collegemsg": "people", "epinions": "people"}
 BATCH, BATCHES, SINGLES = 1000, 12, 600
 
 
 def tables_of(data, name):
-    present = [
-        table for table in ("interactions", "follows", "items") if (data / name / f"{table}.csv.gz").exists()
-    ]
-    tables = {table: read(data, name, table) for table in present}
+    tables = {table: read(data, name, table) for table in paths_of(data, name)}
     return {
         table: rows.astype({"timestamp": int}) if "timestamp" in rows else rows
         for table, rows in tables.items()

@@ -10,7 +10,7 @@ from affinet.graph.nodes import ITEM
 SourceName = Literal[
     "paths", "next", "social", "authors", "text", "history", "counters", "factors", "vectors"
 ]
-COLUMNS = 16
+COLUMNS = 20
 
 # Columns of the tally of targets. Where two share a line, the second counts recent edges most.
 ALIKE, ALIKE_LATELY = 0, 1  # chosen by those who chose what the user chose
@@ -25,15 +25,17 @@ CIRCLE, CIRCLE_LATELY = (
 OWN, OWN_LATELY = 12, 13  # items: the user's own history; people: other followers of the user's followers
 SIMILAR = 14  # items: close in text to the history
 STREAM = 15  # the community's latest events
+PARTNERS, PARTNERS_LATELY = 16, 17  # chosen by those whom the user dealt with last
+ONLOOKERS, ONLOOKERS_LATELY = 18, 19  # people: they follow those
 
 # Columns of the tally of people.
 SHARED, SHARED_NOW = 0, 1  # they chose the same items
 COFOLLOW, COFOLLOW_NOW = 2, 3  # they follow the same people
-FOLLOWED = 4
-FOLLOWER, FOLLOWER_LATELY = 5, 6
-READ, READ_LATELY = 7, 8  # the user chose their items
-READER, READER_LATELY = 9, 10  # they chose the user's items
-PEOPLE_COLUMNS = 11
+FOLLOWED, FOLLOWED_LATELY = 4, 5
+FOLLOWER, FOLLOWER_LATELY = 6, 7
+READ, READ_LATELY = 8, 9  # the user chose their items
+READER, READER_LATELY = 10, 11  # they chose the user's items
+PEOPLE_COLUMNS = 12
 
 SCALES = 8  # of time, in a counter
 
@@ -96,6 +98,9 @@ _ITEM_COLUMNS = (
     ("history", OWN_LATELY, 30, 0.2),
     ("text", SIMILAR, 40, 0.05),
     ("counters", STREAM, 100, 0.1),
+    ("authors", PARTNERS, 0, 0),
+    ("authors", PARTNERS_LATELY, 10, 0),
+    ("social", COLUMNS + FOLLOWED_LATELY, 0, 0),
     ("paths", COLUMNS + SHARED, 0, 0),
     ("paths", COLUMNS + SHARED_NOW, 0, 0),
     ("social", COLUMNS + FOLLOWED, 0, 0.15),
@@ -122,6 +127,10 @@ _PEOPLE_COLUMNS = (
     ("social", OWN, 10, 0),
     ("social", OWN_LATELY, 10, 0),
     ("counters", STREAM, 100, 0.1),
+    ("social", PARTNERS, 0, 0),
+    ("social", PARTNERS_LATELY, 20, 0.05),
+    ("social", ONLOOKERS, 0, 0),
+    ("social", ONLOOKERS_LATELY, 20, 0.05),
     ("authors", COLUMNS + SHARED, 25, 0.15),
     ("authors", COLUMNS + SHARED_NOW, 10, 0),
     ("paths", COLUMNS + COFOLLOW, 15, 0.05),

@@ -25,14 +25,30 @@ def reach_items(graph: View, user: int, chosen: History, clock: Clock, scratch: 
         _circle(people, wide(at.FOLLOWED), wide(at.SHARED)),
         graph.interactions,
         wide(OUT),
-        5000,
+        wide(5000),
         clock,
         targets,
         wide(at.FRIENDS),
     )
     for column in (at.FOLLOWED, at.READ):
         _spread(
-            _best(people, wide(column), 128), graph.authored, wide(OUT), 512, clock, targets, wide(at.CIRCLE)
+            _best(people, column, wide(128)),
+            graph.authored,
+            wide(OUT),
+            wide(512),
+            clock,
+            targets,
+            wide(at.CIRCLE),
+        )
+    for column in (at.READ_LATELY, at.READER_LATELY):
+        _spread(
+            _best(people, column, wide(16)),
+            graph.interactions,
+            wide(OUT),
+            wide(256),
+            clock,
+            targets,
+            wide(at.PARTNERS),
         )
     if user != NONE:
         first, stop = links(graph.interactions, user, OUT)
@@ -88,12 +104,12 @@ def reach_people(
     targets, people, follows = scratch.targets, scratch.people, graph.follows
     _meet(graph, user, chosen, clock, people)
     _collaborate(follows, user, followed, clock, scratch, wide(at.COFOLLOW))
-    _share(graph.interactions, user, chosen, 4000, people, wide(at.SHARED))
+    _share(graph.interactions, user, chosen, wide(4000), people, wide(at.SHARED))
     _spread(
         _nearest(people, wide(at.SHARED), graph.interactions, 32),
         follows,
         wide(OUT),
-        2000,
+        wide(2000),
         clock,
         targets,
         wide(at.CIRCLE),
@@ -102,14 +118,18 @@ def reach_people(
         _circle(people, wide(at.FOLLOWED), wide(at.COFOLLOW)),
         follows,
         wide(OUT),
-        4000,
+        wide(4000),
         clock,
         targets,
         wide(at.FRIENDS),
     )
     fans = _circle(people, wide(at.FOLLOWER), wide(at.COFOLLOW))
-    _spread(fans, follows, wide(OUT), 2000, clock, targets, wide(at.FANS))
-    _spread(fans, follows, wide(IN), 1500, clock, targets, wide(at.OWN))
+    _spread(fans, follows, wide(OUT), wide(2000), clock, targets, wide(at.FANS))
+    _spread(fans, follows, wide(IN), wide(1500), clock, targets, wide(at.OWN))
+    for column in (at.FOLLOWED_LATELY, at.FOLLOWER_LATELY):
+        partners = _best(people, column, wide(16))
+        for direction, target in ((OUT, at.PARTNERS), (IN, at.ONLOOKERS)):
+            _spread(partners, follows, direction, wide(256), clock, targets, target)
 
 
 @kernel
@@ -124,15 +144,21 @@ def _meet(graph: View, user: int, chosen: History, clock: Clock, people: Tally) 
     first, stop = links(graph.follows, user, OUT)
     for slot in range(max(first, stop - 2048), stop):
         if strength(graph.follows, slot):
-            add(people, far_end(graph.follows, slot), wide(at.FOLLOWED), 1 + 8 / (8 + stop - slot), 0.0)
-    _fan_out(graph.follows, user, wide(IN), 1024, 1.0, clock, people, wide(at.FOLLOWER))
+            add(
+                people,
+                far_end(graph.follows, slot),
+                wide(at.FOLLOWED),
+                1 + 8 / (8 + stop - slot),
+                lately(clock, edge_at(graph.follows, slot).time),
+            )
+    _fan_out(graph.follows, user, wide(IN), wide(1024), 1.0, clock, people, wide(at.FOLLOWER))
     first, stop = links(graph.authored, user, OUT)
     for slot in range(max(first, stop - 16), stop):
         _fan_out(
             graph.interactions,
             far_end(graph.authored, slot),
             wide(IN),
-            32,
+            wide(32),
             1.0,
             clock,
             people,
@@ -145,7 +171,7 @@ def _collaborate(
     relation: Relation, user: int, history: History, clock: Clock, scratch: Scratch, column: int
 ) -> None:
     """Three hops: what the user chose, who else chose that, and what else they chose."""
-    _share(relation, user, history, 8000, scratch.people, column)
+    _share(relation, user, history, wide(8000), scratch.people, column)
     for offset, count, budget, target in ((0, 80, 7000, at.ALIKE), (1, 32, 2000, at.ALIKE_NOW)):
         nearest = _nearest(scratch.people, column + offset, relation, count)
         _spread(nearest, relation, wide(OUT), budget, clock, scratch.targets, target)
@@ -229,7 +255,7 @@ def _nearest(people: Tally, column: int, relation: Relation, count: int) -> Rank
 @kernel
 def _circle(people: Tally, column: int, likeness: int) -> Ranking:
     """Direct ties. Those with more in common count more."""
-    found, most = _best(people, column, 128), 1e-30
+    found, most = _best(people, column, wide(128)), 1e-30
     for person in found.nodes:
         most = max(most, people.sums[people.rows[person], likeness])
     for i, person in enumerate(found.nodes):

@@ -39,7 +39,9 @@ def gain(relation: Relation, slot: int) -> float:
 
 @inline
 def lately(clock: Clock, time: int) -> float:
-    return 1 / (1 + max(0, clock.now - time) * clock.pace)
+    """It falls as the root of the age, from minutes on, and as the age itself once that passes the pace."""
+    age = max(0, clock.now - time) * clock.pace
+    return 1 / np.sqrt((age + 1 / 256) * (age + 1)) / 4
 
 
 @kernel
