@@ -2,18 +2,17 @@
 
 import statistics
 
-from common import parser, show, timed, verdict
+from common import parser, paths_of, show, timed, verdict
 
 from affinet import evaluate
-from affinet.events import TABLES, read_batch
+from affinet.events import read_batch
 
 STREAMS = [("travel", "items"), ("lastfm", "items"), ("collegemsg", "people")]
 
 
 def measure(arguments, name, task, model):
     """Medians over the seeds. Reading the files is set apart, since any use of the models needs it."""
-    paths = {table: arguments.data / name / f"{table}.csv.gz" for table in TABLES}
-    paths = {table: path for table, path in paths.items() if path.exists()}
+    paths = paths_of(arguments.data, name)
     options = {"task": task, "threads": arguments.threads, **paths}
     evaluate([model], cases=50, **options)  # compiles
     runs = []

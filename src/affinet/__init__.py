@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from affinet.base.errors import InputError as InputError
     from affinet.base.errors import StoreError as StoreError
+    from affinet.evaluation import ModelError as ModelError
     from affinet.evaluation import Report as Report
     from affinet.evaluation import evaluate as evaluate
     from affinet.models.auto import Auto as Auto
@@ -28,6 +29,7 @@ _HOMES = {
     "DeepWalk": "models.baselines.walks",
     "InputError": "base.errors",
     "LINE": "models.baselines.line",
+    "ModelError": "evaluation",
     "Node2Vec": "models.baselines.walks",
     "PN": "models.baselines.neighbourhood",
     "RMFX": "models.baselines.rmfx",

@@ -1,10 +1,7 @@
 """Recommendations and vectors as files. Each file appears whole or not at all."""
 
-import os
 import re
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote
@@ -17,6 +14,7 @@ import pyarrow.parquet
 
 from affinet.base.arrays import Vectors
 from affinet.base.errors import InputError
+from affinet.base.files import replacing
 from affinet.base.work import progress
 from affinet.recommender import PathName, Recommender, Side
 
@@ -36,7 +34,7 @@ def recommendations(
 ) -> int:
     """Write `recommend_many` for everybody as CSV or Parquet, by extension. Return the number of rows."""
     extension = check_target(path, RECOMMENDATION_FORMATS)
-    with _replacing(Path(path)) as file:
+    with replacing(Path(path)) as file:
         table = recommender.recommend_many(None, n, what=what, **filters)
         (write_csv if extension == ".csv" else pyarrow.parquet.write_table)(table, file)
     return table.num_rows
@@ -45,7 +43,7 @@ def recommendations(
 def vectors(recommender: Recommender, path: PathName, what: Side = "items") -> int:
     """Write `embeddings` as word2vec text or Parquet, by extension. Return the number of vectors."""
     extension = check_target(path, VECTOR_FORMATS)
-    with _replacing(Path(path)) as file:
+    with replacing(Path(path)) as file:
         ids, matrix = recommender.embeddings(what)
         if extension == ".parquet":
             rows = pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
@@ -103,23 +101,3 @@ def _guarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
         pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NEGATIVE_NUMBER)
     )
     return pc.if_else(risky, pc.utf8_replace_slice(column, 0, 0, "'"), column)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yield a draft, which takes the path's place if the block ends well."""
-    draft = path.with_name(f".affinet-{uuid.uuid4().hex}")
-    try:
-        file = draft.open("xb")
-        try:
-            with file:
-                if path.exists():
-                    draft.chmod(path.stat().st_mode)  # a private file stays private
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error

@@ -1,8 +1,6 @@
-"""Writes a report's file whole or not at all."""
+"""Checks where a report is to go, before the long work."""
 
-import os
 import tempfile
-import uuid
 from pathlib import Path
 
 from affinet.base.errors import InputError
@@ -20,22 +18,5 @@ def check_target(path: Path) -> None:
         if not path.parent.is_dir():
             raise InputError(f"cannot write {path}: there is no folder {path.parent}")
         tempfile.TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
-
-
-def write(path: Path, text: str) -> None:
-    draft = path.with_name(f".affinet-{uuid.uuid4().hex}")
-    try:
-        try:
-            with draft.open("xb") as file:
-                if path.exists():
-                    draft.chmod(path.stat().st_mode)  # a private file stays private
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from affinet.base.files import replacing
 from affinet.evaluation import files, page, wording
 from affinet.evaluation.text import as_text
 from affinet.recommender import PathName
@@ -72,7 +73,10 @@ class Report:
     def save(self, path: PathName) -> None:
         """Write HTML or JSON, by the extension. The file appears whole or not at all."""
         files.check_target(target := Path(path))
-        files.write(target, self.to_json() + "\n" if target.suffix.lower() == ".json" else self.to_html())
+        with replacing(target) as file:
+            file.write(
+                (self.to_json() + "\n" if target.suffix.lower() == ".json" else self.to_html()).encode()
+            )
 
     def __repr__(self) -> str:
         return as_text(self.data)

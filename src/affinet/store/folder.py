@@ -6,6 +6,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from affinet.base.errors import StoreError
+from affinet.base.files import DRAFTS
 from affinet.store.log import Log
 
 _LOG, _SNAPSHOT, _LOCK = "log.sqlite", "snapshot.npz", "writer.lock"
@@ -42,5 +43,5 @@ class Folder:
             raise StoreError(f"{self.path} is open for writing elsewhere: close it there first") from None
         except OSError as error:
             raise StoreError(f"cannot use {self.path} as a data folder: {error.strerror}") from error
-        for draft in self.path.glob(f".{_SNAPSHOT}.*"):  # left by a writer that was killed
+        for draft in self.path.glob(DRAFTS):  # left by a writer that was killed
             draft.unlink()

@@ -5,8 +5,6 @@ or a list of those. Loading fills in an object that was built with the same sett
 """
 
 import json
-import os
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,6 +16,7 @@ import numpy as np
 
 from affinet.base.arrays import Growing
 from affinet.base.errors import StoreError
+from affinet.base.files import replacing
 
 FORMAT = 1
 _MANIFEST = "manifest"
@@ -34,15 +33,8 @@ def write(path: Path, state: Any, about: dict[str, Any]) -> None:
             scalars[name] = value
     manifest = json.dumps({"format": FORMAT, "about": about, "scalars": scalars})
     arrays[_MANIFEST] = np.frombuffer(manifest.encode(), np.uint8)
-    handle, draft = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with replacing(path, private=True, failure=StoreError) as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 class Snapshot:
