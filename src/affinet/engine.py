@@ -10,7 +10,7 @@ from typing import Self
 from affinet.base.errors import StoreError
 from affinet.base.work import progress
 from affinet.graph.apply import apply
-from affinet.graph.graph import Graph
+from affinet.graph.graph import Change, Graph
 from affinet.models.protocol import Context, Model
 from affinet.settings import Settings
 from affinet.store import snapshot
@@ -38,15 +38,24 @@ class Engine:
             if log:
                 log.append(entry)
             with self._turn:
-                change = apply(self.graph, entry.batch, entry.history)
-                self.model.absorb(change, entry.learn)
-                self.sequence += 1
+                change = self._advance(entry)
             self.model.study(change, entry.learn)
         except StoreError:  # the log refused it, so nothing changed
             raise
         except BaseException:
             self._torn = True
             raise
+
+    def _advance(self, entry: Entry) -> Change:
+        """A failure is recorded before the lock is let go, so no reader sees half a batch."""
+        try:
+            change = apply(self.graph, entry.batch, entry.history)
+            self.model.absorb(change, entry.learn)
+            self.sequence += 1
+        except BaseException:
+            self._torn = True
+            raise
+        return change
 
     @contextmanager
     def reading(self) -> Iterator[Self]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from affinet.base.arrays import Nodes, Times, Vectors
 from affinet.base.work import spread
-from affinet.graph.edges import Edges, new_edges
+from affinet.graph.edges import IN, Edges, new_edges
 from affinet.graph.eligibility import admitted, gate_for
 from affinet.graph.graph import Change, View
 from affinet.graph.nodes import ITEM, USER
@@ -37,8 +37,11 @@ class Advisor:
         self._scratches = Scratches()
 
     def welcome(self, items: Nodes) -> None:
-        """List items among the newest."""
-        created = self._context.graph.nodes.records["created"][items]
+        """List items among the newest. An edit does not list one again, unless it moves its creation."""
+        births = self._context.graph.nodes.records["created"]
+        if len(listed := self._arrivals.records[self._arrivals.listed(items, IN)]):
+            items = items[~np.isin(items, listed["target"][listed["time"] == births[listed["target"]]])]
+        created = births[items]
         order = np.argsort(created, kind="stable")[: np.count_nonzero(created < FOREVER)]
         self._arrivals.add(new_edges(np.zeros(len(order), np.int32), items[order], created[order]))
 

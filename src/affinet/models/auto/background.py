@@ -120,21 +120,29 @@ class Background:
         ):
             if learn and len(numbers):
                 self._waiting[side].append(edges.ends(numbers))
-        due = learn and backlog >= min(_BACKLOG, graph.events // 16)
-        if due or len(change.weakened) or len(change.deleted):
+        if not learn:
+            changed = self._embed(view, change, learn, 0)
+            self._forget(view, change)
+        elif backlog >= min(_BACKLOG, graph.events // 16) or len(change.weakened) or len(change.deleted):
             changed = self._embed(view, change, learn, backlog)
             for side, waiting in enumerate(self._waiting):
                 self._factor(view, side, distinct(waiting.array, change.weakened, change.deleted))
                 waiting.assign(NO_NODES)
             self.learned, self._caught_up_at = graph.clock, graph.events
-        elif not learn:
-            changed = self._embed(view, change, learn, 0)
         else:
             self._unwalked.append(change.active)
             # A newcomer gets its neighbours' mean at once, so that it can be looked up.
             if len(changed := self.embedding.unplaced(change.active)):
                 changed = self.embedding.absorb(view, replace(Change.nothing(), active=changed), False)
         return changed
+
+    def _forget(self, view: View, change: Change) -> None:
+        """The deleted lose their factors at once. Those of their neighbours wait for learning to resume."""
+        for side, census in enumerate(self._censuses):
+            if len(change.weakened):
+                self._waiting[side].append(change.weakened)
+            if len(change.deleted):
+                census.factors.solve(view.choices(side), change.deleted, census.typical, 1, 1)
 
     def _embed(self, view: View, change: Change, learn: bool, events: int) -> Nodes:
         active = distinct(change.active, self._unwalked.array)

@@ -65,7 +65,7 @@ class _AutoModel(EmbeddedModel):
     def study(self, change: Change, learn: bool) -> None:
         """Lessons come before the background learns of their events, so features are as they stood."""
         if not self._replayed:
-            if learn and self._settings.lessons:
+            if learn:
                 self._advisor.keep_learning(change, self._settings.lessons)
             if len(changed := self._background.follow(change, learn)):
                 self._index.refresh(self._vectors, changed)

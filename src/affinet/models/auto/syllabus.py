@@ -47,7 +47,9 @@ class Syllabus:
         for side, edges in enumerate(self._edges):
             if change:
                 self._first[side] = len(edges) - len((change.follows, change.interactions)[side])
-            elif len(order := in_time_order(edges.view())):
+            elif not len(order := in_time_order(edges.view())):
+                self._edges[side] = Edges()  # any that it held have expired
+            else:
                 # Dates that cannot split the events, such as the day of an export, are as good as none.
                 self._undated[side] = bool(np.ptp(edges.records["time"][order[[len(order) // 8, -1]]]) == 0)
                 if self._undated[side] or len(order) < len(edges) or (np.diff(order) < 0).any():
@@ -172,7 +174,7 @@ def _window(edges: Array, lessons: int) -> int:
     tail = edges[len(edges) - most :]
     moments = len(np.unique(tail["time"] * 31 + tail["source"]))
     later = np.count_nonzero(edges["time"] > edges["time"][:1])
-    return min(int(later), max(least, min(most, 2 * lessons * most // max(1, moments))))
+    return min(int(later), max(1, least, min(most, 2 * lessons * most // max(1, moments))))
 
 
 @kernel
