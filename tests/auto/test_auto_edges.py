@@ -6,6 +6,9 @@ from communities import END, START, act, communities, ids
 
 from affinet import Auto, Recommender
 from affinet.base.errors import StoreError
+from affinet.graph.nodes import ITEM, USER
+from affinet.models.auto.layout import CHOOSERS, TEXT
+from affinet.requests import Request, Resolved
 
 
 def events(count, start=None, step=60, name="item"):
@@ -43,10 +46,10 @@ def test_a_history_whose_interactions_have_all_expired(start):
 
 def test_without_learning_only_a_deleted_user_s_factors_change():
     recommender = Recommender(threads=1).fit(events(300, START))
-    slot = recommender._engine.graph.nodes.records["slot"][recommender._engine.graph.nodes.find(["7"], 0)]
+    slot = recommender._engine.graph.nodes.records["slot"][recommender._engine.graph.nodes.find(["7"], USER)]
     users, items = factors(recommender)
     assert users[slot].any()
-    recommender.update(events(700, END, name="item")[300:], learn=False)
+    recommender.update(events(700, END)[300:], learn=False)
     recommender.update(actions=[act("retract", "item-5"), act("delete_user", "7")], learn=False)
     users[slot] = 0
     for before, after in zip((users, items), factors(recommender), strict=True):
@@ -94,3 +97,36 @@ def test_no_reader_gets_in_between_a_failure_and_its_record(monkeypatch, failure
     assert torn_at_release == [True]
     with pytest.raises(StoreError, match="cut short"):
         recommender.recommend("cook-0")
+
+
+def test_dislikes_leave_an_item_s_own_features_alone():
+    recommender = Recommender(threads=1).fit(events(600, START))
+    engine = recommender._engine
+    user = int(engine.graph.nodes.find(["0"], USER)[0])
+
+    def features():
+        query = Resolved(engine.graph, Request(ITEM, 1, candidates=["item3"], repeats=True)).query(user)
+        return engine.model._advisor._survey(engine.graph.view(), query)[1][0, CHOOSERS:TEXT]
+
+    before = features()
+    recommender.update(
+        [{"user_id": f"h{i}", "item_id": "item3", "weight": -1} for i in range(9)], learn=False
+    )
+    np.testing.assert_equal(features(), before)
+
+
+def test_vectors_that_all_lean_one_way_are_not_all_close():
+    recommender = Recommender(threads=1).fit(events(600, START))
+    vectors = recommender._engine.model.closeness()
+    vectors[:] = np.random.default_rng(0).normal(1.2, 1, vectors.shape)  # cosines of about 0.6
+    own = recommender.history(0)[0]["item_id"]
+    twin = recommender.recommend(0, 1)[0].id
+    one, other = recommender._engine.graph.nodes.find([own, twin], ITEM)
+    vectors[other] = vectors[one]
+    close = [
+        (found.id, reason.text)
+        for found in recommender.recommend(0, 90)
+        for reason in found.reasons
+        if reason.text.startswith("close")
+    ]
+    assert close == [(twin, f"close to {own}")]

@@ -23,7 +23,8 @@ _HISTORY = 32  # of the user's latest items
 _CHOOSERS = 16  # of an item's latest
 _TAGS = 16  # of each item's first
 _POPULAR = 20  # events
-_CLOSE = 0.5  # a cosine
+_CLOSE = 0.5  # a cosine, where that of two arbitrary items is 0
+_PAIRS = 32  # of arbitrary items
 _TRENDING = 3  # events among the community's latest: a tenth of all, from 20 to 1,000
 
 
@@ -52,6 +53,7 @@ class _Viewer(NamedTuple):
     chosen: Mask  # by node: a user whom they follow, or an item of their history
     history: Nodes  # items that they chose and may still see
     public: Nodes  # the labels of the kinds for which people are named
+    close: float  # the cosine above which two items are close
 
 
 def explain(graph: Graph, query: Query, nodes: Nodes, closeness: Vectors | None) -> Nodes:
@@ -62,12 +64,32 @@ def explain(graph: Graph, query: Query, nodes: Nodes, closeness: Vectors | None)
         else nodes[:0]
     )
     vectors = np.empty((0, 0), np.float32) if closeness is None else closeness
-    return _explain(graph.view(), query.gate, query.recent, public[public != NONE], vectors, nodes)
+    close = _close(vectors, graph.nodes.members(ITEM))
+    return _explain(graph.view(), query.gate, query.recent, public[public != NONE], vectors, close, nodes)
 
 
 @kernel
-def _explain(view: View, gate: Gate, recent: Nodes, public: Nodes, vectors: Vectors, nodes: Nodes) -> Nodes:
-    viewer = _meet(view, gate, recent, public)
+def _close(vectors: Vectors, items: Nodes) -> float:
+    """Negative sampling leaves all vectors leaning one way, so the bar rises with the usual cosine."""
+    total, count, half = 0.0, 0, len(items) // 2 if len(vectors) else 0
+    for i in range(0, half, 1 + half // _PAIRS):
+        cosine = _cosine(vectors[items[i]], vectors[items[half + i]])
+        if not np.isnan(cosine):
+            total, count = total + cosine, count + 1
+    return 1 - (1 - _CLOSE) * (1 - max(0.0, total / max(1, count))) ** 2
+
+
+@inline
+def _cosine(one: Vectors, two: Vectors) -> float:
+    """NaN if either is zero."""
+    return dot(one, two) / np.sqrt(dot(one, one) * dot(two, two))
+
+
+@kernel
+def _explain(
+    view: View, gate: Gate, recent: Nodes, public: Nodes, vectors: Vectors, close: float, nodes: Nodes
+) -> Nodes:
+    viewer = _meet(view, gate, recent, public, close)
     found = np.full((len(nodes), Why.DISCOVER.value + 1), ABSENT, np.int32)
     for i in range(len(nodes)):
         if view.nodes[nodes[i]].side == ITEM:
@@ -80,7 +102,7 @@ def _explain(view: View, gate: Gate, recent: Nodes, public: Nodes, vectors: Vect
 
 
 @kernel
-def _meet(view: View, gate: Gate, recent: Nodes, public: Nodes) -> _Viewer:
+def _meet(view: View, gate: Gate, recent: Nodes, public: Nodes, close: float) -> _Viewer:
     chosen, history, count = np.zeros(len(view.nodes), np.bool_), np.empty(2 * _HISTORY, np.int32), 0
     for item in recent[::-1][:_HISTORY]:
         history[count] = item
@@ -93,7 +115,7 @@ def _meet(view: View, gate: Gate, recent: Nodes, public: Nodes) -> _Viewer:
             count += visible(gate, wide(history[count])) if strength(view.interactions, slot) else 0
     for item in history[:count]:
         chosen[item] = True
-    return _Viewer(gate, chosen, history[:count], public)
+    return _Viewer(gate, chosen, history[:count], public, close)
 
 
 @inline
@@ -105,7 +127,7 @@ def _latest(relation: Relation, node: int, direction: int, most: int) -> tuple[i
 
 @inline
 def _explain_item(view: View, viewer: _Viewer, vectors: Vectors, item: int, found: Nodes) -> None:
-    author, closest = view.nodes[item].author, _CLOSE
+    author, closest = view.nodes[item].author, viewer.close
     if author != NONE and visible(viewer.gate, wide(author)):
         if viewer.chosen[author]:
             found[Why.BY_FOLLOWED.value] = author
@@ -117,8 +139,7 @@ def _explain_item(view: View, viewer: _Viewer, vectors: Vectors, item: int, foun
         if friend != ABSENT:
             found[Why.CHOSEN_BY_FOLLOWED.value] = friend
     for other in viewer.history[: len(viewer.history) * (len(vectors) > 0)]:
-        one, two = vectors[item], vectors[other]
-        cosine = dot(one, two) / np.sqrt(dot(one, one) * dot(two, two))
+        cosine = _cosine(vectors[item], vectors[other])
         if other != item and cosine > closest:
             closest, found[Why.CLOSE_TO.value] = cosine, other
     since = _lately(view.interactions)

@@ -8,7 +8,7 @@ from affinet.base.arrays import NONE, Array, Nodes, Vectors
 from affinet.base.jit import inline, kernel, summing, wide
 from affinet.base.ragged import span
 from affinet.events import SECOND
-from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, first_since, links, timeline
+from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, first_since, links, strength, timeline
 from affinet.graph.graph import View
 from affinet.graph.nodes import ITEM, born
 from affinet.models.auto import layout as at
@@ -21,6 +21,7 @@ from affinet.search.score import dot
 _FADES = (1 / (300 * SECOND * 7.0 ** np.arange(at.SCALES))).astype(np.float32)
 _NEVER = 30.0  # the log of an age, for what has not happened
 _CHOOSERS = 6
+_PASSED_OVER = 256  # of a node's latest edges, if none of them counts
 
 
 class Scene(NamedTuple):
@@ -79,10 +80,20 @@ def _paths(scratch: Scratch, scales: Array, node: int, person: int, row: Vectors
         row[at.PERSON + column] = log2(np.float32(1) + np.float32(256) * people.sums[theirs, column])
 
 
+@inline
+def _counting(relation: Relation, node: int, direction: int) -> tuple[int, int]:
+    """A node's slots up to the last that counts, so that dislikes do not change which edges are read."""
+    first, stop = links(relation, node, direction)
+    floor = max(first, stop - _PASSED_OVER)
+    while stop > floor and not strength(relation, stop - 1):
+        stop -= 1
+    return first, stop
+
+
 @summing
 def _activity(relation: Relation, node: int, direction: int, clock: Clock, out: Vectors) -> None:
     """Decayed counts, and three ages. Further back, each edge read stands for more that are not."""
-    first, stop = links(relation, node, direction) if node != NONE else (0, 0)
+    first, stop = _counting(relation, node, direction) if node != NONE else (0, 0)
     slot, seen = stop - 1, 0
     out[at.SCALES] = out[at.SCALES + 1] = out[at.SCALES + 2] = _NEVER
     while slot >= first:
@@ -114,7 +125,7 @@ def _counters(scene: Scene, node: int, person: int, row: Vectors) -> None:
     _activity(scene.main, node, IN, clock, row[at.RECEIVED :])
     _activity(scene.main, person, OUT, clock, row[at.ACTED :])
     _activity(scene.other, person, OUT, clock, row[at.ALSO :])
-    first, stop = links(scene.main, node, IN)
+    first, stop = _counting(scene.main, node, wide(IN))
     for slot in range(max(first, stop - 8), stop):
         row[at.AGE + 2] += gain(scene.main, slot) > 0 and edge_at(scene.main, slot).time > scene.last
     row[at.AGE + 2] = log2(1 + row[at.AGE + 2]) if clock.pace else 0
@@ -134,7 +145,7 @@ def _choosers(
 ) -> None:
     """Who chose it last says what it is, before it has a vector of its own."""
     main, people, records = scene.main, scratch.people, scene.graph.nodes
-    first, stop = links(main, node, IN)
+    first, stop = _counting(main, node, wide(IN))
     alike, followed, rarity, closeness, count = 0.0, 0.0, 0.0, 0.0, 0
     for slot in range(stop - 1, max(first, stop - _CHOOSERS) - 1, -1):
         other, kind = far_end(main, slot), edge_at(main, slot).kind
