@@ -158,7 +158,7 @@ class Recommender:
             return rank_many(engine, users, Request.of(_side(what), n, filters))
 
     def similar_items(self, item_id: Id, n: int = 10, *, audiences: Ids = ()) -> list[Recommendation]:
-        """By cosine. Empty for an item that is unknown, or that the request may not see."""
+        """Most similar first. Empty for an item that is unknown, or that the request may not see."""
         return self._similar(item_id, Request(ITEM, n, audiences=audiences))
 
     def similar_users(self, user_id: Id, n: int = 10) -> list[Recommendation]:
@@ -252,7 +252,7 @@ class Recommender:
         with self._engine.reading() as engine:
             query = Resolved(engine.graph, request).query(position(engine.graph, user_id, USER))
             ranking = engine.model.rank(query)
-            subjects = explain(engine.graph, query, ranking.nodes, engine.model.closeness())
+            subjects = explain(engine.graph, query, ranking.nodes, engine.model)
             return present(engine.graph.nodes, ranking, subjects)
 
     def _similar(self, id_: Id, request: Request) -> list[Recommendation]:

@@ -46,7 +46,8 @@ def test_reasons_are_true(model, public_kinds):
                 assert TRUTHS[reason.kind](me, result.id, reason.subject)
                 assert (reason.subject or "") in str(reason)
                 kinds.add(reason.kind)
-    assert kinds >= TRUTHS.keys() - {"close_to", "chosen_by_followed", "trending", "discover"}
+    crowded_out = {"chosen_with"} if "close_to" in kinds else set()
+    assert kinds >= TRUTHS.keys() - {"close_to", "chosen_by_followed", "trending", "discover"} - crowded_out
     assert ("chosen_by_followed" in kinds) == bool(public_kinds)
 
 

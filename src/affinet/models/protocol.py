@@ -8,6 +8,7 @@ import numpy as np
 
 from affinet.base.arrays import NO_NODES, Nodes, Vectors
 from affinet.base.errors import InputError
+from affinet.base.ragged import Rows
 from affinet.graph.eligibility import Gate
 from affinet.graph.graph import Change, Graph
 from affinet.search.best import Ranking
@@ -55,6 +56,10 @@ class Model(ABC):
 
     def closeness(self) -> Vectors | None:
         """Vectors by node whose cosine says which items are close, for use in reasons."""
+        return None
+
+    def terms(self) -> Rows | None:
+        """Items' tf-idf vectors, if they say that better."""
         return None
 
 

@@ -7,14 +7,15 @@ import numpy as np
 
 from affinet.base.arrays import NONE, Mask, Nodes, Vectors
 from affinet.base.jit import inline, kernel, wide
-from affinet.base.ragged import span
+from affinet.base.ragged import Ragged, Rows, span
 from affinet.base.strings import Strings
 from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, links, strength, timeline
 from affinet.graph.eligibility import Gate, visible
 from affinet.graph.graph import KIND, Graph, View
 from affinet.graph.nodes import ITEM
 from affinet.graph.times import FOREVER, LONG_AGO
-from affinet.models.protocol import Query
+from affinet.models.embedding.semantics import TERM, cosine
+from affinet.models.protocol import Model, Query
 from affinet.search.score import dot
 
 ABSENT = -2  # in place of a subject: the reason does not hold. NONE means that it holds and has no subject.
@@ -24,6 +25,8 @@ _CHOOSERS = 16  # of an item's latest
 _TAGS = 16  # of each item's first
 _POPULAR = 20  # events
 _CLOSE = 0.5  # a cosine, where that of two arbitrary items is 0
+_CLOSE_TERMS = 0.25
+_NO_TERMS = Ragged(TERM).rows
 _PAIRS = 32  # of arbitrary items
 _TRENDING = 3  # events among the community's latest: a tenth of all, from 20 to 1,000
 
@@ -56,16 +59,19 @@ class _Viewer(NamedTuple):
     close: float  # the cosine above which two items are close
 
 
-def explain(graph: Graph, query: Query, nodes: Nodes, closeness: Vectors | None) -> Nodes:
+def explain(graph: Graph, query: Query, nodes: Nodes, model: Model) -> Nodes:
     """A row for each node, with a column for each `Why` that holds its subject."""
     public = (
         graph.labels.find(Strings.of_text(graph.rules.public_kinds), KIND)
         if graph.rules.public_kinds
         else nodes[:0]
     )
-    vectors = np.empty((0, 0), np.float32) if closeness is None else closeness
+    vectors, terms = model.closeness(), model.terms() or _NO_TERMS
+    vectors = np.empty((0, 0), np.float32) if vectors is None else vectors
     close = _close(vectors, graph.nodes.members(ITEM))
-    return _explain(graph.view(), query.gate, query.recent, public[public != NONE], vectors, close, nodes)
+    return _explain(
+        graph.view(), query.gate, query.recent, public[public != NONE], vectors, close, terms, nodes
+    )
 
 
 @kernel
@@ -87,13 +93,21 @@ def _cosine(one: Vectors, two: Vectors) -> float:
 
 @kernel
 def _explain(
-    view: View, gate: Gate, recent: Nodes, public: Nodes, vectors: Vectors, close: float, nodes: Nodes
+    view: View,
+    gate: Gate,
+    recent: Nodes,
+    public: Nodes,
+    vectors: Vectors,
+    close: float,
+    terms: Rows,
+    nodes: Nodes,
 ) -> Nodes:
     viewer = _meet(view, gate, recent, public, close)
     found = np.full((len(nodes), Why.DISCOVER.value + 1), ABSENT, np.int32)
     for i in range(len(nodes)):
         if view.nodes[nodes[i]].side == ITEM:
-            _explain_item(view, viewer, vectors, wide(nodes[i]), found[i])
+            _explain_item(view, viewer, wide(nodes[i]), found[i])
+            found[i, Why.CLOSE_TO.value] = _closest(viewer, vectors, terms, wide(nodes[i]))
         else:
             _explain_user(view, viewer, wide(nodes[i]), found[i])
         if found[i].max() == ABSENT:
@@ -126,8 +140,23 @@ def _latest(relation: Relation, node: int, direction: int, most: int) -> tuple[i
 
 
 @inline
-def _explain_item(view: View, viewer: _Viewer, vectors: Vectors, item: int, found: Nodes) -> None:
-    author, closest = view.nodes[item].author, viewer.close
+def _closest(viewer: _Viewer, vectors: Vectors, terms: Rows, item: int) -> int:
+    """By what two items say if both have terms, since a reader can check that, and otherwise by vector."""
+    (start, stop), closest, lead = span(terms, item), wide(ABSENT), 0.0
+    for other in viewer.history[: len(viewer.history) * (len(vectors) > 0)]:
+        first, last = span(terms, wide(other))
+        if start < stop and first < last:
+            above = cosine(terms, item, wide(other)) - _CLOSE_TERMS
+        else:
+            above = _cosine(vectors[item], vectors[other]) - viewer.close
+        if other != item and above > lead:
+            closest, lead = wide(other), above
+    return closest
+
+
+@inline
+def _explain_item(view: View, viewer: _Viewer, item: int, found: Nodes) -> None:
+    author = view.nodes[item].author
     if author != NONE and visible(viewer.gate, wide(author)):
         if viewer.chosen[author]:
             found[Why.BY_FOLLOWED.value] = author
@@ -138,10 +167,6 @@ def _explain_item(view: View, viewer: _Viewer, vectors: Vectors, item: int, foun
         friend = _friend(view.interactions, viewer, item, wide(kind))
         if friend != ABSENT:
             found[Why.CHOSEN_BY_FOLLOWED.value] = friend
-    for other in viewer.history[: len(viewer.history) * (len(vectors) > 0)]:
-        cosine = _cosine(vectors[item], vectors[other])
-        if other != item and cosine > closest:
-            closest, found[Why.CLOSE_TO.value] = cosine, other
     since = _lately(view.interactions)
     if _chosen_by(view.interactions, item, since, _TRENDING):
         found[Why.TRENDING.value] = NONE

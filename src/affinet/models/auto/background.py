@@ -112,7 +112,7 @@ class Background:
         """Learn of a batch, or let it wait for a few more. Return the nodes whose vectors changed."""
         graph, changed = self._context.graph, NO_NODES
         view, backlog = graph.view(), graph.events - self._caught_up_at
-        if graph.events - self._counted_at > self._counted_at // _CENSUS:
+        if graph.events - self._counted_at > min(_COUNTED // 4, self._counted_at // _CENSUS):
             self._take_census(view, graph.clock)
         for side, edges, numbers in (
             (USER, graph.follows, change.follows),

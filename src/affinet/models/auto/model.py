@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from affinet.base.arrays import NO_NODES, Nodes, Vectors, distinct
+from affinet.base.ragged import Rows, span
 from affinet.base.work import progress
 from affinet.graph.graph import Change
 from affinet.graph.nodes import ITEM, USER
@@ -14,10 +15,13 @@ from affinet.models.auto.advisor import Advisor
 from affinet.models.auto.background import TRAINING, Background
 from affinet.models.auto.layout import SourceName
 from affinet.models.auto.syllabus import Syllabus
+from affinet.models.embedding.semantics import cosine
 from affinet.models.protocol import Context, Model, ModelSettings, Query
 from affinet.models.vectors import EmbeddedModel
-from affinet.search.best import Ranking
+from affinet.search.best import Ranking, top
+from affinet.search.score import Probe, scores
 
+_SIMILAR = 50  # the fewest nodes that the vectors propose as similar
 _HISTORY = 128  # the fewest events that are worth replaying
 
 
@@ -50,6 +54,23 @@ class _AutoModel(EmbeddedModel):
 
     def rank(self, query: Query) -> Ranking:
         return self._advisor.rank(query)
+
+    def similar(self, node: int, query: Query) -> Ranking:
+        """The vectors have had little training, so items' terms add a cosine of their own."""
+        known, vectors = self._background.knowledge(query.side), self._vectors
+        by_vector = super().similar(node, query._replace(n=max(query.n, _SIMILAR))).nodes
+        nodes = distinct(by_vector, known.similar.pool["node"][slice(*span(known.similar, node))])
+        probe = Probe(vectors[node] / max(1e-30, np.linalg.norm(vectors[node])), 0.0, query.gate.at, True)
+        cosines = scores(probe, vectors, query.gate.nodes, nodes)
+        return top(
+            nodes,
+            cosines + [cosine(known.text.terms, node, int(other)) for other in nodes],
+            query.gate,
+            query.n,
+        )
+
+    def terms(self) -> Rows:
+        return self._background.knowledge(ITEM).text.terms
 
     def absorb(self, change: Change, learn: bool) -> None:
         """A batch that dwarfs all before it is a history, and everything is learned anew."""
