@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from affinet.base.arrays import Array, Growing, Nodes, distinct
-from affinet.base.jit import inline, kernel, wide
+from affinet.base.jit import inline, kernel, prefetch, wide
 from affinet.base.ragged import Ragged, Rows, span
 from affinet.graph.times import FOREVER, NEVER
 
@@ -66,6 +66,21 @@ def stands(relation: Relation, slot: int) -> bool:
 def strength(relation: Relation, slot: int) -> np.float32:
     """0 for an edge that has ended."""
     return edge_at(relation, slot).strength if stands(relation, slot) else np.float32(0)
+
+
+@inline
+def fetch(relation: Relation, node: int, direction: int, steps: int) -> None:
+    """Ask the cache for a node's latest edges (0), or for what leads to them: slots (1), or the row (2)."""
+    (heads, pool), row = relation.lists, 2 * node + direction
+    if steps == 2:
+        prefetch(wide(heads.ctypes.data) + row * heads.itemsize)
+        return
+    start, stop = span(relation.lists, row)
+    if steps == 1:
+        prefetch(wide(pool.ctypes.data) + (stop - 1) * pool.itemsize)
+        return
+    for slot in range(max(start, stop - 8), stop):
+        prefetch(wide(relation.edges.ctypes.data) + pool[slot].edge * relation.edges.itemsize)
 
 
 @inline

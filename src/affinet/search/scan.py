@@ -78,12 +78,14 @@ def _scan(index: _Codes, probe: Probe, vectors: Vectors, members: Nodes, gate: G
     for value in probe.vector:
         slack += 0.51 * abs(value)
     products = np.empty(_BLOCK, np.int32)
-    # Newest first: with freshness the floor rises at once, and old vectors are never read.
-    for first in range((len(members) - 1) // _BLOCK * _BLOCK, -1, -_BLOCK):
+    # With freshness, newest first: the floor rises at once, and old vectors are never read.
+    blocks = -(-len(members) // _BLOCK)
+    for block in range(blocks):
+        first = _BLOCK * (blocks - 1 - block if probe.decay else block)
         stop = min(first + _BLOCK, len(members))
         if probe.decay and not _hopeful(index, probe, length, best.scores[0], first, stop):
             continue
-        _multiply(index.codes[first:stop], query, products)
+        _multiply(index.codes[first:stop], query, -_BLOCK if probe.decay else _BLOCK // 2, products)
         if not probe.cosine and not _contends(index.steps[first:stop], products, unit, slack, best.scores[0]):
             continue
         for slot in range(stop - 1, first - 1, -1):
@@ -117,12 +119,12 @@ def _contends(steps: Array, products: Array, unit: float, slack: float, floor: f
 
 
 @kernel
-def _multiply(codes: Array, query: Array, products: Array) -> None:
-    """Four rows at a time, which share each load of the query. It fetches the block before this one."""
+def _multiply(codes: Array, query: Array, ahead: int, products: Array) -> None:
+    """Four rows at a time, which share each load of the query. It fetches the rows that lie `ahead`."""
     count, width = codes.shape
     for row in range(0, count, 4):
         for line in range(0, 4 * width, CACHE_LINE):
-            prefetch(wide(codes.ctypes.data) + (row - _BLOCK) * width + line)
+            prefetch(wide(codes.ctypes.data) + (row + ahead) * width + line)
         second, third, fourth = min(row + 1, count - 1), min(row + 2, count - 1), min(row + 3, count - 1)
         a = b = c = d = np.int32(0)
         for i in range(width):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from affinet.base.arrays import Array, Mask, Nodes
+from affinet.base.arrays import NONE, Array, Mask, Nodes
 from affinet.base.jit import inline, kernel, wide
 from affinet.graph.edges import Relation, far_end, timeline
 from affinet.graph.eligibility import Gate, admits
@@ -10,7 +10,7 @@ from affinet.graph.nodes import ITEM
 from affinet.models.auto.layout import BY_FACTORS, BY_VECTORS, COLUMNS, NEWEST, POPULAR
 from affinet.models.auto.tally import Scratch, Tally, log2
 from affinet.models.auto.taste import Knowledge, Taste
-from affinet.search.best import Ranking, offer, start
+from affinet.search.best import Ranking, keep, offer, start
 from affinet.search.score import dot
 
 _POPULARITY = 0.1  # skip-gram divides popularity out of its scores, and this puts some back
@@ -21,14 +21,13 @@ def gather(
     known: Knowledge, taste: Taste, arrivals: Relation, side: int, gate: Gate, quotas: Array, scratch: Scratch
 ) -> tuple[Nodes, Array]:
     """The candidates, and the highest admitted value in each column of targets."""
-    found, count, tops = np.empty(quotas.sum(), np.int32), wide(0), np.zeros(COLUMNS, np.float32)
+    found, count = np.empty(quotas.sum(), np.int32), wide(0)
+    targets = _admitted_best(scratch.targets, gate, np.maximum(quotas[:COLUMNS], 1))
+    people = _admitted_best(scratch.people, gate, quotas[COLUMNS : 2 * COLUMNS])
+    tops = np.array([max(0, scores.max()) for scores in targets[1]], np.float32)
     for column in range(2 * COLUMNS):
-        if quotas[column] or column < COLUMNS:
-            tally = scratch.targets if column < COLUMNS else scratch.people
-            best = _admitted_best(tally, column % COLUMNS, gate, quotas[column])
-            count = _take(best.nodes[: quotas[column]], scratch.taken, found, count)
-            if column < COLUMNS:
-                tops[column] = max(0, best.scores.max())
+        best = targets[0] if column < COLUMNS else people[0]
+        count = _take(best[column % COLUMNS][: quotas[column]], scratch.taken, found, count)
     count = _take(_newest(arrivals, side, gate, quotas[NEWEST]), scratch.taken, found, count)
     count = _take(first_admitted(known.popular, gate, quotas[POPULAR]), scratch.taken, found, count)
     by_factors, by_vectors = start(quotas[BY_FACTORS]), start(quotas[BY_VECTORS])
@@ -92,13 +91,31 @@ def _newest(arrivals: Relation, side: int, gate: Gate, most: int) -> Nodes:
 
 
 @kernel
-def _admitted_best(tally: Tally, column: int, gate: Gate, count: int) -> Ranking:
-    best, floor = start(count), 0.0
-    for row in range(1, tally.used[0] + 1):
-        if tally.sums[row, column] > floor:
-            offer(best, gate, wide(tally.nodes[row]), float(tally.sums[row, column]))
-            floor = max(floor, best.scores[0])
-    return best
+def _admitted_best(tally: Tally, gate: Gate, counts: Array) -> tuple[Nodes, Array]:
+    """A heap of nodes and one of scores for each column, filled in one pass."""
+    nodes, scores = (
+        np.full((COLUMNS, counts.max()), NONE, np.int32),
+        np.full((COLUMNS, counts.max()), -np.inf),
+    )
+    floors = np.where(counts > 0, np.float32(0), np.float32(np.inf))
+    for row in range(1, tally.used[0] + 1 if counts.max() else 0):
+        _offer_row(tally, row, gate, counts, nodes, scores, floors)
+    return nodes, scores
+
+
+@inline
+def _offer_row(
+    tally: Tally, row: int, gate: Gate, counts: Array, nodes: Nodes, scores: Array, floors: Array
+) -> None:
+    above, node = False, wide(tally.nodes[row])
+    for column in range(COLUMNS):
+        above |= tally.sums[row, column] > floors[column]
+    if above and admits(gate, node):
+        for column in range(COLUMNS):
+            if tally.sums[row, column] > floors[column]:
+                best = Ranking(nodes[column][: counts[column]], scores[column][: counts[column]])
+                keep(best, node, float(tally.sums[row, column]))
+                floors[column] = max(0, best.scores[0])
 
 
 @inline

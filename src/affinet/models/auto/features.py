@@ -8,7 +8,18 @@ from affinet.base.arrays import NONE, Array, Nodes, Vectors
 from affinet.base.jit import inline, kernel, summing, wide
 from affinet.base.ragged import span
 from affinet.events import SECOND
-from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, first_since, links, strength, timeline
+from affinet.graph.edges import (
+    IN,
+    OUT,
+    Relation,
+    edge_at,
+    far_end,
+    fetch,
+    first_since,
+    links,
+    strength,
+    timeline,
+)
 from affinet.graph.graph import View
 from affinet.graph.nodes import ITEM, born
 from affinet.models.auto import layout as at
@@ -50,6 +61,8 @@ def describe(
     _context(scene, history, context)
     scales = np.float32(1) / np.maximum(tops, np.float32(1e-30))
     for i in range(len(nodes)):
+        for ahead in range(min(3, len(nodes) - i - 1)):
+            _fetch(scene, wide(nodes[i + ahead + 1]), ahead)
         node, row = wide(nodes[i]), features[i]
         person = wide(scene.graph.nodes[node].author) if scene.side == ITEM else node
         _paths(scratch, scales, node, person, row)
@@ -61,6 +74,15 @@ def describe(
         for j in range(len(context)):
             row[at.CONTEXT + j] = context[j]
     return features
+
+
+@inline
+def _fetch(scene: Scene, node: int, steps: int) -> None:
+    """Start loading the edges of a coming candidate, which is `steps` of `fetch` away."""
+    fetch(scene.main, node, IN, steps)
+    if scene.side != ITEM:
+        fetch(scene.main, node, OUT, steps)
+        fetch(scene.other, node, OUT, steps)
 
 
 @inline
