@@ -2,22 +2,17 @@
 
 import io
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from affinet.cli import demo, evaluate, export, fit, info, recommend, similar, update
 from affinet.cli.messages import reporting
 
 COMMANDS = (
-    demo.demo,
-    fit.fit,
-    update.update,
-    recommend.recommend,
-    similar.similar,
-    evaluate.evaluate,
-    export.export,
-    info.info,
+    *("demo", "import_", "fit", "update", "recommend", "similar", "evaluate", "serve", "export", "info"),
+    *("backup", "restore", "compact", "retrain"),
 )
 
 app = typer.Typer(
@@ -27,8 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in COMMANDS:
-    app.command()(reporting()(_command))
+for _name in COMMANDS:
+    if find_spec(f"{__name__}.{_name}"):
+        app.command(_name.rstrip("_"))(reporting()(getattr(import_module(f"{__name__}.{_name}"), _name)))
 
 
 def _show_version(wanted: bool) -> None:
