@@ -1,6 +1,8 @@
 """Turns a caller's question, in ids, into a model's query, in positions."""
 
+import time
 from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -9,7 +11,7 @@ import numpy as np
 
 from affinet.base.arrays import NO_NODES, NONE, Nodes, distinct
 from affinet.base.errors import InputError
-from affinet.events import as_id, as_ids, as_time
+from affinet.events import DAY, as_id, as_ids, as_time
 from affinet.graph.eligibility import admitted, gate_for
 from affinet.graph.graph import Graph
 from affinet.graph.nodes import ITEM, USER
@@ -19,6 +21,10 @@ Id = str | int
 Ids = Iterable[Id]
 _PEOPLE_FILTERS = ("at", "exclude", "candidates")
 _ITEM_FILTERS = ("tags", "audiences", "repeats", "recent")
+_LIVE_DAYS = 30
+
+# Set on a server's threads. There an item is posted at the wall clock, which is later than the last event.
+LIVE = ContextVar("live", default=False)
 
 
 @dataclass(slots=True)
@@ -47,7 +53,7 @@ class Resolved:
     def __init__(self, graph: Graph, request: Request) -> None:
         self._graph, self._request = graph, request
         self._n = min(count(request.n, "n"), len(graph.nodes))
-        self._at = graph.clock if request.at is None else as_time(request.at)
+        self._at = _now(graph) if request.at is None else as_time(request.at)
         self._recent = self._known(request.recent, "recent")
         self._exclude = self._known(request.exclude, "exclude")
         self._among = (
@@ -89,6 +95,13 @@ def count(value: Any, name: str) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise InputError(f"{name} must be a whole number from 1, not {value!r}")
     return int(value)
+
+
+def _now(graph: Graph) -> int:
+    """The clock; or, when serving, the newest item if it is recent. Old data keeps its own time."""
+    if LIVE.get() and graph.last_item > (wall := time.time_ns() // 1000) - _LIVE_DAYS * DAY:
+        return max(graph.clock, min(graph.last_item, wall))
+    return graph.clock
 
 
 def _names(values: Ids | None, name: str) -> list[str]:

@@ -1,0 +1,55 @@
+"""`affinet serve`."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from affinet.cli import options
+
+Host = Annotated[str, Option(metavar="H", help="The address to listen on. 0.0.0.0 is every interface.")]
+Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")]
+Seed = Annotated[int | None, Option(metavar="N", help="By default, the folder's.")]
+AccessLog = Annotated[bool, Option("--access-log", help="Log every request, not only the refused ones.")]
+
+
+def serve(
+    folder: options.Folder,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    model: options.Model = None,
+    assignments: options.Assignments = None,
+    seed: Seed = None,
+    threads: options.Threads = None,
+    access_log: AccessLog = False,
+) -> None:
+    """Serve a data folder over HTTP, and make it if need be.
+
+    The key is AFFINET_API_KEY, or else the one in DIR/api.key, which is made at first start.
+    AFFINET_READ_KEY is a second key that only reads. Settings that are left out stay as the folder has them.
+    """
+    from affinet import server
+
+    changes = _changes(folder, model, assignments or [])
+    if seed is not None:
+        changes["seed"] = seed
+    server.serve(folder, host, port, access_log=access_log, threads=threads, **changes)
+
+
+def _changes(folder: options.Folder, model: str | None, assignments: list[str]) -> dict[str, Any]:
+    """The settings that the options name, with the rest of the model's as the folder has them."""
+    from contextlib import closing
+
+    from affinet.cli.assignments import SHARED, arguments
+    from affinet.store.folder import Folder, is_data_folder
+
+    if model is None and not assignments:
+        return {}
+    kept = {}
+    if is_data_folder(folder):
+        with closing(Folder(folder, writing=False)) as opened:
+            kept = (opened.log.meta("settings") or {}).get("model", {})
+    asked = arguments(model or kept.get("name"), assignments)
+    if asked["model"]["name"] == kept.get("name"):
+        asked["model"] = kept | asked["model"]
+    named = (assignment.partition("=")[0].replace("-", "_") for assignment in assignments)
+    return dict.fromkeys(name for name in named if name in SHARED) | asked  # so that `none` clears one

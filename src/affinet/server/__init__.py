@@ -1,0 +1,7 @@
+"""The HTTP service: one process, one recommender, one writer."""
+
+from affinet.server.keys import Keys
+from affinet.server.limits import Limits
+from affinet.server.running import Running, serve
+
+__all__ = ["Keys", "Limits", "Running", "serve"]

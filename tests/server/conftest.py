@@ -1,0 +1,25 @@
+"""Real servers on free loopback ports."""
+
+from contextlib import ExitStack
+
+import pytest
+from communities import communities
+from server_support import serving
+
+from affinet import Recommender
+
+
+@pytest.fixture
+def start_server():
+    """A function like `serving`, whose servers stop when the test ends."""
+    with ExitStack() as started:
+        yield lambda source, **options: started.enter_context(serving(source, **options))
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """The default model on the planted communities, in a data folder. A module's tests share it."""
+    folder = tmp_path_factory.mktemp("served")
+    Recommender(threads=1).fit(**communities(), folder=folder).close()
+    with serving(folder, threads=1) as served:
+        yield served
