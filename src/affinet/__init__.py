@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from affinet.base.errors import DiskFullError as DiskFullError
     from affinet.base.errors import InputError as InputError
     from affinet.base.errors import StoreError as StoreError
     from affinet.evaluation import ModelError as ModelError
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
     from affinet.recommender import Recommender as Recommender
     from affinet.results import Reason as Reason
     from affinet.results import Recommendation as Recommendation
+    from affinet.upkeep import Upkeep as Upkeep
 
 # Names load on first use, so that the command line can show its help without numba.
 _HOMES = {
     "Auto": "models.auto",
     "DGE": "models.dge",
     "DeepWalk": "models.baselines.walks",
+    "DiskFullError": "base.errors",
     "InputError": "base.errors",
     "LINE": "models.baselines.line",
     "ModelError": "evaluation",
@@ -39,6 +42,7 @@ _HOMES = {
     "Report": "evaluation",
     "StoreError": "base.errors",
     "Trending": "models.baselines.trending",
+    "Upkeep": "upkeep",
     "WRMF": "models.baselines.wrmf",
     "evaluate": "evaluation",
 }

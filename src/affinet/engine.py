@@ -1,61 +1,69 @@
-"""A graph and its model, advanced one batch at a time, and restored from a snapshot and a log."""
+"""A graph and its model, advanced by the entries of a log."""
 
-import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 from affinet.base.errors import StoreError
-from affinet.base.work import progress
 from affinet.graph.apply import apply
 from affinet.graph.graph import Change, Graph
+from affinet.graph.image import fill
 from affinet.models.protocol import Context, Model
 from affinet.settings import Settings
 from affinet.store import snapshot
-from affinet.store.folder import Folder
-from affinet.store.log import Entry, Log
-
-logger = logging.getLogger("affinet")
+from affinet.store.entries import Entry
+from affinet.store.log import Log
+from affinet.store.snapshot import Snapshot
 
 
 class Engine:
-    STATE = ("graph", "model", "sequence")
+    STATE = ("graph", "model", "sequence", "erased_at")
 
     def __init__(self, settings: Settings, threads: int) -> None:
         self.settings, self.threads = settings, threads
         self.graph = Graph(settings)
         self.model: Model = settings.model.build(Context(self.graph, settings.seed, threads))
-        self.sequence = 0  # of the last batch applied
-        self.saved = 0  # of the last batch in a data folder's snapshot
-        self._torn = False  # a batch was cut short, say by Ctrl-C
+        self.sequence = 0  # of the last entry applied
+        self.erased_at: float | None = None  # when the first entry that calls for a compaction was written
+        self._torn = False  # an entry was cut short, say by Ctrl-C
         self._turn = threading.RLock()
 
     def apply(self, entry: Entry, log: Log | None = None) -> None:
         """The one way in, for one writer at a time. Readers wait only while the graph changes."""
-        try:
+        with self.logging():
             if log:
                 log.append(entry)
-            with self._turn:
-                change = self._advance(entry)
-            self.model.study(change, entry.learn)
+            self.apply_together([entry])
+
+    def apply_together(self, entries: Sequence[Entry]) -> None:
+        """The graph takes each batch in turn, and the model takes them as one. They agree on `learn`."""
+        # A failure is recorded before the lock is let go, so no reader sees half a batch.
+        with self._turn, self._or_torn():
+            change = Change.joined(self.graph, [change for entry in entries for change in self._enter(entry)])
+            self.model.absorb(change, entries[0].learn)
+        with self._or_torn():
+            self.model.study(change, entries[0].learn)
+
+    def train(self, entries: Iterable[Entry] = ()) -> None:
+        """Before there are readers: put entries in the graph, then fit the untouched model to all of it."""
+        for entry in entries:
+            self._enter(entry)
+        change = Change.whole(self.graph)
+        self.model.absorb(change, True)
+        self.model.study(change, True)
+
+    @contextmanager
+    def logging(self) -> Iterator[None]:
+        """Around a write to the log, which this engine may no longer match if the write is cut short."""
+        try:
+            yield
         except StoreError:  # the log refused it, so nothing changed
             raise
         except BaseException:
             self._torn = True
             raise
-
-    def _advance(self, entry: Entry) -> Change:
-        """A failure is recorded before the lock is let go, so no reader sees half a batch."""
-        try:
-            change = apply(self.graph, entry.batch, entry.history)
-            self.model.absorb(change, entry.learn)
-            self.sequence += 1
-        except BaseException:
-            self._torn = True
-            raise
-        return change
 
     @contextmanager
     def reading(self) -> Iterator[Self]:
@@ -67,20 +75,17 @@ class Engine:
         if self._torn:
             raise StoreError("an update was cut short: open, load or fit this recommender again")
 
-    def save(self, path: Path, log_identity: str | None = None) -> None:
-        try:
-            snapshot.write(path, self, {"settings": self.settings.to_json(), "log": log_identity})
-        except OSError as error:
-            raise StoreError(f"cannot write {path}: {error.strerror}") from error
+    def snapshot(self, edition: str | None = None, copy: bool = False) -> Snapshot:
+        """The caller keeps writers away: until this returns if it is a `copy`, and else until it is used."""
+        self.check()
+        return Snapshot.of(self, {"settings": self.settings.to_json(), "log": edition}, copy)
 
-    def checkpoint(self, folder: Folder) -> None:
-        """Bring a folder's snapshot up to date. Failing loses nothing, since the log has every batch."""
-        if self.sequence > self.saved and not self._torn:
-            try:
-                self.save(folder.snapshot, folder.log.meta("identity"))
-                self.saved = self.sequence
-            except StoreError as error:
-                logger.warning("%s. The next start will replay the log.", error)
+    def untrained(self) -> Self:
+        """A copy of the graph, with a model that awaits `train`."""
+        twin = type(self)(self.settings, self.threads)
+        Snapshot.of(self.graph, {}, copy=False).restore(twin.graph)
+        twin.sequence, twin.erased_at = self.sequence, self.erased_at
+        return twin
 
     @classmethod
     def load(cls, path: Path, threads: int) -> Self:
@@ -89,28 +94,20 @@ class Engine:
             saved.restore(engine)
         return engine
 
-    @classmethod
-    def recover(cls, folder: Folder, settings: Settings, threads: int) -> Self:
-        """Take the folder's snapshot if it fits the log and the settings, and replay the rest."""
-        engine, log = cls(settings, threads), folder.log
-        if folder.snapshot.exists():
-            try:
-                with snapshot.read(folder.snapshot) as saved:
-                    if (
-                        saved.about["log"] == log.meta("identity")
-                        and Settings.of(saved.about["settings"]) == settings
-                    ):
-                        saved.restore(engine)
-                # Beside a writer, it may just be newer than this reader's view of the log.
-                if folder.writing and engine.sequence > log.last:
-                    log.renew_identity()
-                    raise StoreError(f"{folder.snapshot} holds batches that the log lacks")
-            except StoreError as error:
-                logger.warning("%s. Rebuilding from the log.", error)
-                engine = cls(settings, threads)
-        engine.saved = engine.sequence
-        with progress("Replaying", log.last - engine.saved) as report:
-            for entry in log.entries(after=engine.saved):
-                engine.apply(entry)
-                report(engine.sequence - engine.saved)
-        return engine
+    def _enter(self, entry: Entry) -> list[Change]:
+        changes = [apply(self.graph, batch, entry.history) for batch in entry.batches]
+        if entry.image:
+            fill(self.graph, entry.image)
+            changes.append(Change.whole(self.graph))
+        if self.erased_at is None and any(change.erasing for change in changes):
+            self.erased_at = entry.written
+        self.sequence = entry.sequence
+        return changes
+
+    @contextmanager
+    def _or_torn(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._torn = True
+            raise

@@ -1,5 +1,6 @@
-"""Recommendations and vectors as files. Each file appears whole or not at all."""
+"""Recommendations, vectors and one user's data as files. Each file appears whole or not at all."""
 
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ from affinet.recommender import PathName, Recommender, Side
 
 RECOMMENDATION_FORMATS = (".csv", ".parquet")
 VECTOR_FORMATS = (".txt", ".vec", ".w2v", ".parquet")
+USER_FORMATS = (".json",)
 
 # The signs, also in their full-width forms, that open a formula. A cell that starts with an apostrophe
 # is guarded too, so that dropping one always gives the text back.
@@ -52,6 +54,13 @@ def vectors(recommender: Recommender, path: PathName, what: Side = "items") -> i
         else:
             write_word2vec(ids, matrix, file)
     return len(ids)
+
+
+def user(recommender: Recommender, path: PathName, user_id: str) -> None:
+    """Write `export_user` as JSON, which only the file's owner can read."""
+    check_target(path, USER_FORMATS)
+    with replacing(Path(path), private=True) as file:
+        file.write(json.dumps(recommender.export_user(user_id), indent=2).encode() + b"\n")
 
 
 def check_target(path: PathName, formats: Sequence[str]) -> str:

@@ -1,8 +1,6 @@
 """The public class."""
 
-import threading
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
@@ -11,19 +9,21 @@ from typing import Any, Literal, Self
 import pyarrow as pa
 
 from affinet.base.arrays import NONE, Vectors
-from affinet.base.errors import InputError, StoreError
+from affinet.base.errors import InputError
 from affinet.base.work import available_threads
 from affinet.bulk import rank_many
+from affinet.dossier import held, logged
 from affinet.engine import Engine
-from affinet.events import TableLike, as_id, as_ids, read_batch
+from affinet.events import Batch, TableLike, as_id, as_ids, read_batch
 from affinet.graph import summary
 from affinet.graph.nodes import ITEM, PRESENT, USER
+from affinet.keeper import Keeper
 from affinet.models.reasons import explain
 from affinet.requests import Id, Ids, Request, Resolved, count, position
 from affinet.results import Recommendation, present
 from affinet.settings import ModelLike, Settings, check_names
-from affinet.store.folder import Folder
-from affinet.store.log import Entry
+from affinet.store.backup import back_up
+from affinet.upkeep import Upkeep
 
 PathName = str | PathLike[str]
 Side = Literal["users", "items"]
@@ -48,10 +48,7 @@ class Recommender:
         """`model` is a name or a settings object. `expire_after`, in seconds, is the sliding window."""
         rules = {"kind_weights": kind_weights, "expire_after": expire_after}
         named = {"model": model, "seed": seed, "public_kinds": as_ids(public_kinds, "public_kinds")}
-        self._engine = Engine(Settings.of(rules | named), _threads(threads))
-        self._folder: Folder | None = None
-        self._closed = False
-        self._writing = threading.RLock()
+        self._keeper = Keeper(Engine(Settings.of(rules | named), _threads(threads)))
 
     def fit(
         self,
@@ -67,26 +64,8 @@ class Recommender:
 
         With `folder`, keep it there, and carry on as if that folder had been opened.
         """
-        entry = Entry(read_batch(interactions, follows, items, actions), history=True, learn=True)
-        with self._writing, ExitStack() as on_failure:
-            self._check_open()
-            target = self._folder
-            if folder is not None:
-                if target:
-                    raise InputError(f"this recommender already keeps its data in {target.path}")
-                target = on_failure.enter_context(closing(Folder(Path(folder), writing=True)))
-            if not replace and (self._engine.sequence or (target and target.log.last)):
-                holder = target.path if target and target.log.last else "this recommender"
-                raise InputError(
-                    f"{holder} already holds events: `update` adds to them, and `replace` discards them"
-                )
-            engine = Engine(self._engine.settings, self._engine.threads)
-            engine.apply(entry)
-            if target:
-                target.log.restart(entry, engine.settings.to_json())
-            self._engine, self._folder = engine, target
-            on_failure.pop_all()
-            self._save_to_folder()
+        batch = read_batch(interactions, follows, items, actions)
+        self._keeper.fit(batch, replace, None if folder is None else Path(folder))
         return self
 
     def update(
@@ -99,12 +78,14 @@ class Recommender:
         learn: bool = True,
     ) -> Self:
         """Take in new rows; undated ones take the clock. The next answer reflects them."""
-        entry = Entry(read_batch(interactions, follows, items, actions), history=False, learn=bool(learn))
-        with self._writing:
-            self._check_open()
-            self._engine.check()
-            if entry.batch.rows:
-                self._engine.apply(entry, self._folder.log if self._folder else None)
+        return self.apply([read_batch(interactions, follows, items, actions)], learn)
+
+    def apply(self, batches: Sequence[Batch], learn: bool = True) -> Self:
+        """Take in results of `read_batch`, all or none, with one write to disk and one step of learning.
+
+        The graph is the same as after one `update` for each.
+        """
+        self._keeper.apply(batches, bool(learn))
         return self
 
     def delete_item(self, item_id: Id) -> None:
@@ -193,60 +174,67 @@ class Recommender:
         with self._engine.reading() as engine:
             return summary.counts(engine.graph) | {"batches": engine.sequence} | engine.settings.to_json()
 
+    def export_user(self, user_id: Id) -> dict[str, Any]:
+        """All that is held on someone, ready for `json.dumps`. A stranger's lists are empty."""
+        id_ = as_id(user_id, "user_id")
+        with self._engine.reading() as engine:
+            found = held(engine, id_)
+        return found | {"log": logged(self._keeper.path, id_, [item["item_id"] for item in found["items"]])}
+
     def save(self, path: PathName) -> None:
         """Write a snapshot: one file, from which `load` gives the same answers."""
-        with self._writing:
-            self._engine.check()
-            self._engine.save(Path(path))
+        self._keeper.save(Path(path))
+
+    def checkpoint(self) -> None:
+        """Bring the data folder's snapshot up to date. Writers wait only while the state is copied."""
+        self._keeper.checkpoint()
+
+    def retrain(self) -> None:
+        """Fit a new model to all that is held, and swap it in. Readers and writers go on meanwhile."""
+        self._keeper.retrain()
+
+    def compact(self) -> None:
+        """Rewrite the log without what is deleted or expired, and retrain. Readers and writers go on."""
+        self._keeper.compact()
+
+    def backup(self, path: PathName) -> None:
+        """Copy the data folder into one file, which `affinet restore` brings back. Writers go on."""
+        back_up(self._keeper.opened().path, Path(path))
 
     @classmethod
     def load(cls, path: PathName, threads: int | None = None) -> Self:
         """Read a snapshot, or a data folder as it stands. Later changes stay in memory."""
         recommender = cls(threads=threads)
-        threads = recommender._engine.threads
-        if Path(path).is_file():
-            recommender._engine = Engine.load(Path(path), threads)
-            return recommender
-        with closing(Folder(Path(path), writing=False)) as folder, folder.log.transaction():
-            recommender._engine = Engine.recover(
-                folder, Settings.of(folder.log.meta("settings") or {}), threads
-            )
+        recommender._keeper.load(Path(path))
         return recommender
 
     @classmethod
-    def open(cls, path: PathName, threads: int | None = None, **settings: Any) -> Self:
+    def open(
+        cls, path: PathName, threads: int | None = None, *, upkeep: Upkeep | None = None, **settings: Any
+    ) -> Self:
         """Open a data folder, or make one. Every change is on disk when its call returns.
 
         `settings` are the constructor's. If they differ from the folder's, it is retrained from its log.
+        `upkeep` says when the folder takes snapshots and compacts itself.
         """
         check_names(settings, Settings, "setting")
         recommender = cls(threads=threads, **settings)
-        with ExitStack() as on_failure:
-            folder = on_failure.enter_context(closing(Folder(Path(path), writing=True)))
-            stored, given = folder.log.meta("settings"), recommender._engine.settings.to_json()
-            wanted = Settings.of(stored | {name: given[name] for name in settings} if stored else given)
-            recommender._engine = Engine.recover(folder, wanted, recommender._engine.threads)
-            if not stored or wanted != Settings.of(stored):
-                folder.log.set_meta("settings", wanted.to_json())
-            on_failure.pop_all()
-        recommender._folder = folder
+        recommender._keeper.open(Path(path), settings, upkeep or Upkeep())
         return recommender
 
     def close(self) -> None:
-        """Save a snapshot, so that the folder opens quickly, and let go of it. Reading still works."""
-        with self._writing:
-            if self._folder:
-                with closing(self._folder):
-                    try:
-                        self._save_to_folder()
-                    finally:
-                        self._folder, self._closed = None, True
+        """Purge what has been deleted, save a snapshot, and let go of the folder. Reading still works."""
+        self._keeper.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def _engine(self) -> Engine:
+        return self._keeper.engine
 
     def _answer(self, user_id: Id | None, request: Request) -> list[Recommendation]:
         with self._engine.reading() as engine:
@@ -260,14 +248,6 @@ class Recommender:
             node = position(engine.graph, id_, request.side)
             query = Resolved(engine.graph, request).around(node)
             return [] if query is None else present(engine.graph.nodes, engine.model.similar(node, query))
-
-    def _check_open(self) -> None:
-        if self._closed:
-            raise StoreError("this recommender's data folder is closed: open it again to change it")
-
-    def _save_to_folder(self) -> None:
-        if self._folder:
-            self._engine.checkpoint(self._folder)
 
 
 def _threads(threads: int | None) -> int:

@@ -37,11 +37,17 @@ class Oracle:
         self.things, self.buried, self.tombstones = {}, set(), defaultdict(lambda: -inf)
         self.edges = {"interaction": [], "follow": [], "block": [], "dismiss": [], "hide": []}
         self.switches = defaultdict(list)  # by relation and pair: (time, on)
-        self.spent, self.last_event, self.last_item = set(), LONG_AGO, LONG_AGO
+        self.spent, self.last_event, self.last_item = {}, LONG_AGO, LONG_AGO  # event ids, with their times
 
     @property
     def clock(self):
         return self.last_event if self.last_event > LONG_AGO else self.last_item
+
+    @property
+    def horizon(self):
+        if self.expire_after and self.last_event > LONG_AGO:
+            return max(LONG_AGO + 1, self.last_event - self.expire_after)
+        return -inf
 
     def apply(self, history, interactions, follows, items, actions):
         self.last_event = max(
@@ -64,9 +70,20 @@ class Oracle:
             if row["action"] == "retract":
                 self._retract(row)
         self._delete([(_target(row), inf) for row in deletions if "timestamp" not in row])
-        if self.expire_after and self.last_event > LONG_AGO:
-            oldest = max(LONG_AGO + 1, self.last_event - self.expire_after)
-            self._drop("interaction", lambda edge: edge.time < oldest)
+        self._drop("interaction", lambda edge: edge.time < self.horizon)
+
+    def compact(self):
+        """Only under a sliding window does it change anything that can be seen."""
+        if not self.expire_after:
+            return
+        self.spent = {id_: time for id_, time in self.spent.items() if time >= self.horizon}
+        needed = {end for edge in self.edges["interaction"] for end in (edge.source, edge.target)}
+        for (_, pair), past in self.switches.items():
+            if past and (pair[0] not in self.buried or max(past)[0] > self.tombstones[pair[0]]):
+                needed.update(pair)
+        needed |= {("user", thing.author_id) for thing in self.things.values()}
+        needed |= {node for node, time in self.tombstones.items() if time > -inf}
+        self.things = {node: thing for node, thing in self.things.items() if thing.has_row or node in needed}
 
     def standing(self, relation, until=inf):
         return [edge for edge in self.edges[relation] if edge.time < until <= edge.ended]
@@ -144,7 +161,8 @@ class Oracle:
         alive = self._survives(row, _actor(row)) and self._survives(row, _item(row))
         if not alive or _item(row) in self.buried or row.get("event_id") in self.spent:
             return False
-        self.spent |= {row.get("event_id")} - {None}
+        if "event_id" in row:
+            self.spent[row["event_id"]] = self._time(row)
         return True
 
     def _interact(self, row):
@@ -153,7 +171,7 @@ class Oracle:
         self._appear(self._time(row), _actor(row), _item(row))
 
     def _retract(self, row):
-        self.spent.add(row["target_id"])
+        self.spent.setdefault(row["target_id"], inf)
         for edge in self.standing("interaction"):
             if edge.row.get("event_id") == row["target_id"]:
                 edge.ended = self._time(row)

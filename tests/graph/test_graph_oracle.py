@@ -11,7 +11,7 @@ from oracle import LONG_AGO, Oracle
 from streams import ITEMS, USERS, random_batch
 
 from affinet import Recommender
-from affinet.events import SECOND
+from affinet.events import SECOND, read_batch
 from affinet.graph.edges import IN, OUT, links, stands, timeline
 from affinet.graph.times import FOREVER
 
@@ -30,10 +30,37 @@ def test_random_streams(seed):
         tables, history = random_batch(rng, step, dated), step == 0 and seed % 2 == 0
         (real.fit if history else real.update)(**tables)
         oracle.apply(history, **tables)
-        _check_contents(real, oracle)
-        _check_eligibility(real, oracle, rng)
-        for until in (None, rng.randint(92, 130)):
-            _check_view(real._engine.graph, oracle, until)
+        _check(real, oracle, rng)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_group_commits_compactions_and_restarts(seed, tmp_path):
+    rng = random.Random(-seed)
+    window, dated = rng.choice([None, 6]), rng.choice([0, 0.1, 0.7, 0.7, 1])
+    oracle = Oracle(KIND_WEIGHTS, window)
+    rules = {"kind_weights": KIND_WEIGHTS, "expire_after": window, "public_kinds": ["like"]}
+    with Recommender.open(tmp_path, threads=1, model="trending", **rules) as real:
+        for step in range(10):
+            history = step == 0 and seed % 2 == 0
+            group = [random_batch(rng, 2 * step, dated) for _ in range(1 if history else rng.randint(1, 3))]
+            real.fit(**group[0]) if history else real.apply([read_batch(**tables) for tables in group])
+            for tables in group:
+                oracle.apply(history, **tables)
+            if chore := rng.choice([None, "compact", "compact", "retrain"]):
+                getattr(real, chore)()
+            if chore == "compact":
+                oracle.compact()
+            _check(real, oracle, rng)
+        _check(Recommender.load(tmp_path), oracle, rng)
+        (tmp_path / "snapshot.npz").unlink(missing_ok=True)
+        _check(Recommender.load(tmp_path), oracle, rng)
+
+
+def _check(real, oracle, rng):
+    _check_contents(real, oracle)
+    _check_eligibility(real, oracle, rng)
+    for until in (None, rng.randint(92, 130)):
+        _check_view(real._engine.graph, oracle, until)
 
 
 def _check_contents(real, oracle):

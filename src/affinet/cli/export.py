@@ -12,17 +12,27 @@ from affinet.cli.messages import note
 def export(
     context: Context,
     source: options.Source,
-    out: Annotated[Path, Argument(metavar="OUT", help="The file to write. Its extension sets the format.")],
+    out: Annotated[
+        Path | None, Argument(metavar="[OUT]", help="The file to write. Its extension sets the format.")
+    ] = None,
+    user: Annotated[str | None, Option(metavar="ID", help="All that is held on this user instead.")] = None,
     users: options.Users = False,
     vectors: Annotated[bool, Option("--vectors", help="Vectors instead of recommendations.")] = False,
     n: options.Count = 10,
     audiences: options.Audiences = None,
     threads: options.Threads = None,
 ) -> None:
-    """Write everybody's recommendations, or vectors, to a file.
+    """Write everybody's recommendations, or vectors, or all that is held on one user.
 
     Recommendations go to .csv or .parquet. Vectors go to word2vec text (.txt, .vec, .w2v) or .parquet.
+    A user's data goes to .json, or is printed.
     """
+    if user is not None:
+        options.refuse_with(context, "--user", users=users, vectors=vectors, audience=audiences)
+        _export_user(source, user, out, threads)
+        return
+    if out is None:
+        context.fail("Give OUT, the file to write.")
     if users or vectors:
         options.refuse_with(context, "--users" if users else "--vectors", audience=audiences)
 
@@ -38,3 +48,16 @@ def export(
         filters = {"audiences": audiences} if audiences else {}
         rows = files.recommendations(recommender, out, n, what=what, **filters)
     note(f"Wrote {rows:,} {'vector' if vectors else 'recommendation'}{'' if rows == 1 else 's'} to {out}.")
+
+
+def _export_user(source: Path, user_id: str, out: Path | None, threads: int | None) -> None:
+    from affinet import export as files
+    from affinet.cli.output import show_json
+    from affinet.recommender import Recommender
+
+    if out is None:
+        show_json(Recommender.load(source, threads).export_user(user_id))
+        return
+    files.check_target(out, files.USER_FORMATS)
+    files.user(Recommender.load(source, threads), out, user_id)
+    note(f"Wrote all that is held on {user_id} to {out}.")

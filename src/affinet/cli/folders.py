@@ -4,7 +4,8 @@ from contextlib import closing
 from pathlib import Path
 
 from affinet.base.errors import InputError
-from affinet.store.folder import Folder, is_data_folder
+from affinet.recommender import Recommender
+from affinet.store.folder import Folder, LockedError, is_data_folder
 
 
 def require_data_folder(path: Path) -> None:
@@ -17,3 +18,13 @@ def require_no_events(path: Path, advice: str) -> None:
         with closing(Folder(path, writing=False)) as folder:
             if folder.log.last:
                 raise InputError(f"{path} already holds events: {advice}")
+
+
+def open_for(chore: str, path: Path, threads: int | None) -> Recommender:
+    require_data_folder(path)
+    try:
+        return Recommender.open(path, threads)
+    except LockedError:
+        raise InputError(
+            f"{path} is open for writing elsewhere: if a server has it, use POST /v1/admin/{chore}"
+        ) from None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from affinet.base.arrays import NO_NODES, NONE, Array, Mask, Nodes, Times, distinct
-from affinet.events import SECOND, Action, Batch
+from affinet.events import Action, Batch
 from affinet.graph.actions import Actions
 from affinet.graph.columns import Columns
 from affinet.graph.deletion import delete
@@ -38,6 +38,7 @@ class _Application:
         """Dated deletions come first, so that they drop older rows and spare newer ones."""
         graph, change = self.graph, self.change
         interactions, follows = len(graph.interactions), len(graph.follows)
+        recalled = graph.nodes.recalled
         actions = Actions(graph, self.actions, self.now, self.history) if self.actions else None
         if actions:
             self._delete(*actions.deletions(dated=True))
@@ -52,12 +53,11 @@ class _Application:
             nodes, _ = actions.deletions(dated=False)
             self._delete(nodes, np.full(len(nodes), FOREVER))
         if graph.rules.expire_after:
-            expired = graph.interactions.expire(graph.last_event - int(graph.rules.expire_after * SECOND))
-            graph.interactions.texts.clear(expired)
-            self.active.append(graph.interactions.ends(expired))
+            self.active.append(graph.expire())
         change.interactions = np.arange(interactions, len(graph.interactions), dtype=np.int32)
         change.follows = np.arange(follows, len(graph.follows), dtype=np.int32)
         change.active = distinct(*self.active, change.weakened, change.described, change.deleted)
+        change.erasing |= graph.nodes.recalled > recalled
         return change
 
     def _add_items(self, table: Columns) -> None:
@@ -68,6 +68,7 @@ class _Application:
         rows = np.argsort(times, kind="stable")
         if nodes.has_tombstones:
             rows = rows[self._surviving_items(table, items, authors)[rows]]
+            self.change.erasing |= len(rows) < table.size
             nodes.revive(items, ids, rows)
         self.active.append(describe(self.graph, table, rows, items, authors, times))
         if nodes.has_tombstones and author_ids is not None:
@@ -88,12 +89,11 @@ class _Application:
         graph = self.graph
         edges, wanted = self._edges(table, "item_id", ITEM)
         if (weights := table.numbers("weight", 1)) is not None:
-            edges["weight"], edges["strength"] = weights, weights.clip(0, _STRONGEST)
+            edges["weight"] = weights
         if "kind" in table:
             edges["kind"] = graph.labels.add(table.strings("kind"), KIND)
-            kinds, places = np.unique(edges["kind"], return_inverse=True)
-            factors = [graph.rules.weight_of(kind) for kind in graph.labels.strings(kinds).to_text()]
-            edges["strength"] *= np.array(factors, np.float32)[places]
+        if weights is not None or "kind" in table:
+            graph.weigh(edges)
         rows = graph.interactions.record(edges, wanted, table.optional("event_id"), table.optional("text"))
         self._witness(table, "item_id", edges, rows)
 
@@ -122,6 +122,7 @@ class _Application:
         if not nodes.has_tombstones:
             return edges, None
         wanted = self._outlives(sources, table) & self._outlives(targets, table)
+        self.change.erasing |= not wanted.all()
         return edges, wanted & ~nodes.has(targets, DELETED) if side == ITEM else wanted
 
     def _outlives(self, nodes: Nodes, table: Columns) -> Mask:
@@ -143,12 +144,10 @@ class _Application:
             witness(nodes.records, self.active[-1], times, promoting)
 
     def _delete(self, nodes: Nodes, times: Times) -> None:
+        self.change.erasing |= len(nodes) > 0
         buried, weakened = delete(self.graph, nodes, times)
         self.change.deleted = distinct(self.change.deleted, buried)
         self._weaken(weakened)
 
     def _weaken(self, nodes: Nodes) -> None:
         self.change.weakened = distinct(self.change.weakened, nodes)
-
-
-_STRONGEST = 1e20  # so that sums of strengths stay finite in float32

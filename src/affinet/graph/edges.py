@@ -115,7 +115,7 @@ def in_time_order(relation: Relation) -> Nodes:
 
 
 class Edges:
-    """An edge keeps its number for good. Undoing it sets `ended`, so the past can be read as it was."""
+    """An edge keeps its number. Undoing it sets `ended`, so the past can be read as it was."""
 
     STATE: ClassVar[tuple[str, ...]] = ("_records", "_lists")
 
@@ -156,6 +156,14 @@ class Edges:
     def ends(self, numbers: Array | slice) -> Nodes:
         edges = self.records[numbers]
         return distinct(edges["source"], edges["target"])
+
+    def by_time(self, numbers: Nodes) -> Nodes:
+        return numbers[np.argsort(self.records["time"][numbers], kind="stable")]
+
+    def kept(self) -> Nodes:
+        """The numbers of the edges that are neither deleted nor expired, in time order."""
+        numbers = in_time_order(self.view())
+        return numbers[self.records["ended"][numbers] != NEVER]
 
     def expire(self, before: int) -> Nodes:
         """Forget the edges older than a time, and return their numbers."""

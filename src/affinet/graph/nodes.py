@@ -37,16 +37,17 @@ _BLANK = np.array((FOREVER, FOREVER, NEVER, NEVER, NONE, NONE, NONE, USER, 0), N
 
 
 class NodeTable:
-    """A node keeps its position for good. Deleting it swaps its id for a keyed hash."""
+    """A node keeps its position until a compaction. Deleting it swaps its id for a keyed hash."""
 
-    STATE = ("_names", "_records", "_members", "_secret", "has_tombstones")
+    STATE = ("_names", "_records", "_members", "secret", "has_tombstones")
 
     def __init__(self) -> None:
         self._names = Symbols()
         self._records = Growing(NODE, fill=_BLANK)
         self._members = [Growing(np.int32), Growing(np.int32)]
-        self._secret = secrets.token_hex(16)
+        self.secret = secrets.token_hex(16)
         self.has_tombstones = False
+        self.recalled = 0  # how often `add` has been given a deleted id
 
     def __len__(self) -> int:
         return len(self._records)
@@ -82,23 +83,32 @@ class NodeTable:
         if self.has_tombstones:
             nodes = self._names.find(ids, side)
             unknown = np.flatnonzero(nodes == NONE)
-            nodes[unknown] = self._names.find(self._digests(ids.take(unknown)), side + _BURIED)
+            nodes[unknown] = self._names.find(self.digests(ids.take(unknown)), side + _BURIED)
+            self.recalled += int(np.count_nonzero(nodes[unknown] != NONE))
             unknown = unknown[nodes[unknown] == NONE]
             nodes[unknown] = self._names.add(ids.take(unknown), side)
         else:
             nodes = self._names.add(ids, side)
+        self._enrol(side)
+        return nodes
+
+    def add_tombstones(self, digests: Strings, side: int) -> None:
+        """Append deleted nodes, whose records the caller fills in."""
+        self._names.add(digests, side + _BURIED)
+        self._enrol(side)
+
+    def _enrol(self, side: int) -> None:
         if (known := len(self)) < len(self._names):
             members, new = self._members[side], np.arange(known, len(self._names))
             self._records.grow(len(self._names))
             self.records["side"][known:] = side
             self.records["slot"][known:] = new - known + len(members)
             members.append(new)
-        return nodes
 
     def bury(self, nodes: Nodes) -> None:
         """Forget who these distinct nodes were. Whether they are hidden is kept, in case they return."""
         nodes = nodes[~self.has(nodes, DELETED)]
-        self._rename(nodes, self._digests(self.ids(nodes)), _BURIED)
+        self._rename(nodes, self.digests(self.ids(nodes)), _BURIED)
         for field in ("created", "first_dated", "author", "audience"):
             self.records[field][nodes] = _BLANK[field]
         self.records["flags"][nodes] = self.records["flags"][nodes] & HIDDEN | DELETED
@@ -116,8 +126,9 @@ class NodeTable:
         for node, name in zip(nodes.tolist(), names.to_bytes(), strict=True):
             self._names.rename(node, name, int(self.records["side"][node]) + shift)
 
-    def _digests(self, ids: Strings) -> Strings:
-        key = bytes.fromhex(self._secret)
+    def digests(self, ids: Strings) -> Strings:
+        """Keyed hashes, by which an id can be recognised without being kept."""
+        key = bytes.fromhex(self.secret)
         return Strings.of_bytes(
             [hashlib.blake2b(id_, digest_size=16, key=key).digest() for id_ in ids.to_bytes()]
         )

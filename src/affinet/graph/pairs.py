@@ -9,6 +9,7 @@ from affinet.graph.edges import Edges
 from affinet.graph.times import FOREVER, NEVER
 
 _PAIR = np.dtype([("latest", "i8"), ("off", "i8"), ("edge", "i8")])  # off: when it was last switched off
+SWITCH = np.dtype([("source", "i4"), ("target", "i4"), ("latest", "i8"), ("off", "i8")])
 
 
 class PairEdges(Edges):
@@ -31,8 +32,7 @@ class PairEdges(Edges):
             return NO_NODES
         order = np.argsort(events["time"], kind="stable")
         events = events[order]
-        pairs = self._keys.add(Strings.of_rows(np.column_stack((events["source"], events["target"]))))
-        self._pairs.grow(len(self._keys))
+        pairs = self._number(events)
         self._previous.grow(len(self) + len(events))
         state = self.records, self._pairs.array, self._previous.array
         added, ended = _switch(*state, events, pairs, on[order], overriding[order])
@@ -40,6 +40,35 @@ class PairEdges(Edges):
         self.add(added)
         self._previous.truncate(len(self))
         return ended
+
+    def switches(self) -> Array:
+        """A `SWITCH` record for each pair, whether or not it has an edge."""
+        found, keys = np.empty(len(self._pairs), SWITCH), self._keys.strings(np.arange(len(self._pairs)))
+        found["source"], found["target"] = keys.data.view(np.int32).reshape(-1, 2).T
+        found["latest"], found["off"] = self._pairs.array["latest"], self._pairs.array["off"]
+        return found
+
+    def fill(self, edges: Array, switches: Array) -> None:
+        """Start from edges in time order, some of which may have ended, and from what `switches` gave."""
+        self._number(switches)
+        self._pairs.array["latest"], self._pairs.array["off"] = switches["latest"], switches["off"]
+        self.add(edges)
+        standing = np.flatnonzero(edges["ended"] == FOREVER)
+        pairs = self._number(edges[standing])
+        self._previous.grow(len(self))
+        _chain(self._pairs.array, self._previous.array, standing, pairs)
+
+    def _number(self, records: Array) -> Nodes:
+        pairs = self._keys.add(Strings.of_rows(np.column_stack((records["source"], records["target"]))))
+        self._pairs.grow(len(self._keys))
+        return pairs
+
+
+@kernel
+def _chain(pairs: Array, previous: Array, standing: Array, numbers: Nodes) -> None:
+    for i, edge in enumerate(standing):
+        pair = pairs[numbers[i]]
+        previous[edge], pair.edge = pair.edge, edge
 
 
 @kernel

@@ -14,11 +14,14 @@ from affinet.graph.times import FOREVER, LONG_AGO
 
 def history(graph: Graph, user: Nodes) -> list[dict[str, Any]]:
     """The standing interactions of the user in a one-element array, newest first."""
-    numbers = graph.interactions.standing(user, OUT)[::-1]
+    return events(graph, graph.interactions.standing(user, OUT)[::-1])
+
+
+def events(graph: Graph, numbers: Nodes) -> list[dict[str, Any]]:
     edges = graph.interactions.records[numbers]
     columns = {
         "item_id": graph.nodes.ids(edges["target"]).to_text(),
-        "timestamp": map(_moment, edges["time"].tolist()),
+        "timestamp": map(moment, edges["time"].tolist()),
         "kind": graph.labels.strings(edges["kind"]).to_text(),
         "weight": (float(str(weight)) for weight in edges["weight"]),  # 0.1 rather than 0.10000000149
         "text": (graph.interactions.texts[number].tobytes().decode() for number in numbers),
@@ -43,7 +46,7 @@ def _item(graph: Graph, item_id: str, item: int) -> dict[str, Any] | None:
         return None
     return {
         "item_id": item_id,
-        "timestamp": _moment(int(record["created"][0])),
+        "timestamp": moment(int(record["created"][0])),
         "author_id": graph.nodes.ids(record["author"]).to_text()[0] or None,
         "text": graph.texts[item].tobytes().decode() or None,
         "audience": graph.labels.strings(record["audience"]).to_text()[0] or None,
@@ -58,9 +61,9 @@ def counts(graph: Graph) -> dict[str, Any]:
         "items": len(graph.nodes.present(ITEM)),
         "interactions": int(np.count_nonzero(graph.interactions.records["ended"] == FOREVER)),
         "follows": int(np.count_nonzero(graph.follows.records["ended"] == FOREVER)),
-        "clock": _moment(graph.clock),
+        "clock": moment(graph.clock),
     }
 
 
-def _moment(time: int) -> datetime | None:
+def moment(time: int) -> datetime | None:
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time) if time > LONG_AGO else None

@@ -1,45 +1,51 @@
-"""The event log in SQLite: every batch in order, as Arrow streams."""
+"""The event log in SQLite.
+
+Each edition of the log is a table of its own. A new one is written beside the current one and takes over
+in one small transaction. The old table is then zeroed page by page, so no byte of it stays in the file.
+"""
 
 import json
 import sqlite3
+import threading
+import time
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
-from affinet.base.errors import StoreError
-from affinet.events import TABLES, Batch
+from affinet.base.errors import DiskFullError, NewerFormatError, StoreError
+from affinet.store.entries import Entry
 
 FORMAT = 1
-_PART_BYTES = 1 << 26  # SQLite refuses a value past 1 GB
-_SCHEMA = (
-    "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    "CREATE TABLE batches (sequence INTEGER PRIMARY KEY, history INTEGER NOT NULL, learn INTEGER NOT NULL)",
-    "CREATE TABLE parts (sequence INTEGER NOT NULL, name TEXT NOT NULL, data BLOB NOT NULL)",
-    "CREATE INDEX parts_by_batch ON parts (sequence)",
-    f"PRAGMA user_version = {FORMAT}",
-)
+_STEP_BYTES = 1 << 21  # long work writes about this much at a time, and lets appends in between
+_STEP_PAUSE = 0.001  # seconds, since a lock does not go to whoever has waited longest
+_BUSY_MILLISECONDS = 5000
+# A quota or a limit on a file's size comes as a failed write.
+_NO_ROOM = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE
 
-
-class Entry(NamedTuple):
-    batch: Batch
-    history: bool  # it came through `fit`
-    learn: bool
+_Row = tuple[int, str, int, memoryview]
 
 
 class Log:
-    """A change is on disk when its method returns. The caller keeps threads apart."""
+    """A change is on disk when its method returns. Threads may append beside `draft` and `sweep`.
+
+    A log that is not for `writing` shows the entries as they stood when it was opened.
+    """
 
     def __init__(self, path: Path, writing: bool) -> None:
-        self._path = path
-        with self._errors():
+        self._path, self._turn = path, threading.RLock()
+        with self._using():
             address = f"{path.resolve().as_uri()}?mode={'rwc' if writing else 'rw'}"
             self._db = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
         try:
             self._prepare(writing)
+            self.edition: str = self._meta("edition")  # a snapshot fits only the edition it was made of
         except BaseException:
             self.close()
             raise
@@ -47,88 +53,165 @@ class Log:
     def close(self) -> None:
         self._db.close()
 
-    def meta(self, key: str) -> Any:
-        """The log's `identity`, which changes when it restarts, or its `settings`. None if not set."""
-        with self._errors():
-            found = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-        return found and json.loads(found[0])
+    @property
+    def settings(self) -> Any:
+        """None until some have been stored."""
+        return self._meta("settings")
 
-    def set_meta(self, key: str, value: Any) -> None:
-        with self._errors():
-            self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, json.dumps(value)))
+    @settings.setter
+    def settings(self, value: Any) -> None:
+        self._set_meta("settings", value)
 
-    def renew_identity(self) -> None:
-        """No snapshot made before this fits the log."""
-        self.set_meta("identity", uuid.uuid4().hex)
+    @property
+    def first(self) -> int:
+        """The sequence number of the first entry, or 0. They count from 1, and go on across compactions."""
+        return self._value(f"SELECT min(sequence) FROM {_table(self.edition)}") or 0
 
     @property
     def last(self) -> int:
-        """The sequence number of the last batch. They count from 1."""
-        with self._errors():
-            return self._db.execute("SELECT coalesce(max(sequence), 0) FROM batches").fetchone()[0]
+        return self._value(f"SELECT max(sequence) FROM {_table(self.edition)}") or 0
 
     def append(self, entry: Entry) -> None:
-        with self.transaction():
-            self._insert(entry)
+        with self._transaction():
+            self._db.executemany(f"INSERT INTO {_table(self.edition)} VALUES (?, ?, ?, ?)", _rows(entry))
 
-    def restart(self, entry: Entry, settings: Any) -> None:
-        """Replace all batches with one, in one step."""
-        with self.transaction():
-            self._db.execute("DELETE FROM parts")
-            self._db.execute("DELETE FROM batches")
-            self.renew_identity()
-            self.set_meta("settings", settings)
-            self._insert(entry)
+    def entries(self, after: int = 0) -> Iterator[Entry]:
+        query = f"SELECT * FROM {_table(self.edition)} WHERE sequence > ? ORDER BY sequence, rowid"
+        with self._using():
+            for sequence, rows in groupby(self._db.execute(query, (after,)), itemgetter(0)):
+                parts: dict[str, bytearray] = {}
+                for _, name, checksum, data in rows:
+                    if _checksum(name, data) != checksum:
+                        raise StoreError(f"{self._path} is damaged in entry {sequence}: restore a backup")
+                    parts.setdefault(name, bytearray()).extend(data)
+                yield Entry.of_parts(sequence, parts)
 
-    def entries(self, after: int) -> Iterator[Entry]:
-        with self._errors():
-            batches = self._db.execute("SELECT * FROM batches WHERE sequence > ? ORDER BY 1", (after,))
-            for sequence, history, learn in batches:
-                streams: dict[str, bytearray] = {}
-                query = "SELECT name, data FROM parts WHERE sequence = ? ORDER BY rowid"
-                for name, data in self._db.execute(query, (sequence,)):
-                    streams.setdefault(name, bytearray()).extend(data)
-                tables = {name: pa.ipc.open_stream(data).read_next_batch() for name, data in streams.items()}
-                for table in tables.values():
-                    table.validate(full=True)  # kernels check no bounds
-                yield Entry(Batch(**tables), bool(history), bool(learn))
+    def draft(self, first: Entry | None) -> str:
+        """Start another edition, which counts for nothing until it is adopted. Return its name."""
+        with self._transaction():
+            edition = self._create()
+        for row in _rows(first) if first else ():
+            with self._transaction():
+                self._db.execute(f"INSERT INTO {_table(edition)} VALUES (?, ?, ?, ?)", row)
+            time.sleep(_STEP_PAUSE * (len(row[-1]) == _STEP_BYTES))
+        return edition
+
+    def adopt(self, edition: str, settings: Any, keep_after: int | None = None) -> None:
+        """In one step, make a draft the log, and give it the current entries after `keep_after`, if any."""
+        with self._turn:
+            with self._transaction():
+                if keep_after is not None:
+                    tail = f"SELECT * FROM {_table(self.edition)} WHERE sequence > ? ORDER BY sequence, rowid"
+                    self._db.execute(f"INSERT INTO {_table(edition)} {tail}", (keep_after,))
+                self._set_meta("edition", edition)
+                self._set_meta("settings", settings)
+            self.edition = edition
+
+    def sweep(self) -> bool:
+        """Erase every other edition, and give its room back. False if a reader keeps some of it on disk."""
+        other = "SELECT max(name) FROM sqlite_master WHERE type = 'table' AND name GLOB 'log_*' AND name != ?"
+        while table := self._value(other, _table(self.edition)):
+            self._erase_some(_table(table.removeprefix("log_")))
+            time.sleep(_STEP_PAUSE)
+        for _ in range(0, self._value("PRAGMA freelist_count"), pages := _STEP_BYTES // 4096):
+            with self._using():
+                self._db.executescript(f"PRAGMA incremental_vacuum({pages})")
+            time.sleep(_STEP_PAUSE)
+        with self._using():
+            self._db.execute("PRAGMA busy_timeout = 0")  # appends would wait with it
+            try:
+                return not self._value("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                self._db.execute(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
+
+    def copy_to(self, path: Path) -> None:
+        with self._using(f"cannot copy {self._path}"), closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
+
+    def verify(self) -> None:
+        """Read everything, and raise `StoreError` for any damage."""
+        if (verdict := self._value("PRAGMA integrity_check(1)")) != "ok":
+            raise StoreError(f"{self._path} is damaged: {verdict}")
+        for _ in self.entries():
+            pass
+
+    def _prepare(self, writing: bool) -> None:
+        with self._using():
+            if not writing:
+                self._db.execute("BEGIN")
+            version = self._value("PRAGMA user_version")
+            if version > FORMAT:
+                raise NewerFormatError(f"{self._path} has log format {version}; this affinet reads {FORMAT}")
+            if not version and (not writing or self._value("SELECT count(*) FROM sqlite_master")):
+                raise StoreError(f"{self._path} is not an affinet log")
+            if not version:
+                self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            if writing:
+                for setting in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
+                    self._db.execute(f"PRAGMA {setting}")
+                self._db.execute("PRAGMA secure_delete = ON")
+        if not version:
+            with self._transaction():
+                self._db.execute("CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
+                self._db.execute(f"PRAGMA user_version = {FORMAT}")
+                self._set_meta("edition", self._create())
+
+    def _create(self) -> str:
+        table = _table(edition := uuid.uuid4().hex)
+        self._db.execute(f"CREATE TABLE {table} (sequence INTEGER, name TEXT, checksum INTEGER, data BLOB)")
+        self._db.execute(f"CREATE INDEX {table}_order ON {table} (sequence)")
+        return edition
+
+    def _erase_some(self, table: str) -> None:
+        with self._transaction():
+            last, size = None, 0
+            with closing(self._db.execute(f"SELECT rowid, length(data) FROM {table} ORDER BY 1")) as rows:
+                while size < _STEP_BYTES and (row := rows.fetchone()):
+                    last, size = row[0], size + row[1]
+            if size < _STEP_BYTES:
+                self._db.execute(f"DROP TABLE {table}")
+            else:
+                self._db.execute(f"DELETE FROM {table} WHERE rowid <= ?", (last,))
+
+    def _meta(self, key: str) -> Any:
+        return json.loads(self._value("SELECT max(value) FROM meta WHERE key = ?", key) or "null")
+
+    def _set_meta(self, key: str, value: Any) -> None:
+        with self._using():
+            self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, json.dumps(value)))
+
+    def _value(self, query: str, *arguments: Any) -> Any:
+        with self._using():
+            return self._db.execute(query, arguments).fetchall()[0][0]
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Within it, reads see one state of the log, and writes happen all or not at all."""
-        with self._errors(), self._db:
+    def _transaction(self) -> Iterator[None]:
+        with self._using(), self._db:
             self._db.execute("BEGIN")
             yield
 
-    def _prepare(self, writing: bool) -> None:
-        with self._errors():
-            version = self._db.execute("PRAGMA user_version").fetchone()[0]
-            if version != FORMAT and (version or not writing):
-                raise StoreError(f"{self._path} has log format {version}; this affinet reads {FORMAT}")
-            if writing:
-                for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
-                    self._db.execute(f"PRAGMA {setting}")
-        if not version:
-            with self.transaction():
-                for statement in _SCHEMA:
-                    self._db.execute(statement)
-                self.renew_identity()
-
-    def _insert(self, entry: Entry) -> None:
-        added = self._db.execute("INSERT INTO batches VALUES (NULL, ?, ?)", (entry.history, entry.learn))
-        for name in TABLES:
-            if (table := getattr(entry.batch, name)) is not None:
-                sink = pa.BufferOutputStream()
-                with pa.ipc.new_stream(sink, table.schema) as stream:
-                    stream.write_batch(table)
-                data = memoryview(sink.getvalue())
-                for start in range(0, len(data), _PART_BYTES):
-                    part = added.lastrowid, name, data[start : start + _PART_BYTES]
-                    self._db.execute("INSERT INTO parts VALUES (?, ?, ?)", part)
-
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _using(self, what: str = "") -> Iterator[None]:
         try:
-            yield
+            with self._turn:
+                yield
         except (sqlite3.Error, pa.ArrowException, OSError) as error:
-            raise StoreError(f"cannot use {self._path}: {error}") from error
+            what = what or f"cannot use {self._path}"
+            if getattr(error, "sqlite_errorcode", None) in _NO_ROOM:
+                raise DiskFullError(f"{what}: the disk is full, or refuses writes") from error
+            raise StoreError(f"{what}: {error}") from error
+
+
+def _table(edition: str) -> str:
+    return f"log_{uuid.UUID(edition).hex}"
+
+
+def _rows(entry: Entry) -> Iterator[_Row]:
+    for name, data in entry.parts():
+        for start in range(0, len(data), _STEP_BYTES):
+            piece = data[start : start + _STEP_BYTES]
+            yield entry.sequence, name, _checksum(name, piece), piece
+
+
+def _checksum(name: str, data: bytes | memoryview) -> int:
+    return zlib.crc32(data, zlib.crc32(name.encode()))
