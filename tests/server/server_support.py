@@ -1,5 +1,6 @@
 """Running a server on a thread of this process, and asking it things."""
 
+import time
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -48,6 +49,15 @@ def serving(source, **options):
 
 def client_for(url, key):
     return httpx.Client(base_url=url, headers=bearer(key), timeout=120, trust_env=False, verify=False)
+
+
+def until(condition):
+    """Wait for something that is bound to happen, and return it."""
+    for _ in range(3000):
+        if found := condition():
+            return found
+        time.sleep(0.02)
+    raise AssertionError("it never happened")
 
 
 def bearer(key):

@@ -9,6 +9,13 @@ from affinet.cli import options
 Host = Annotated[str, Option(metavar="H", help="The address to listen on. 0.0.0.0 is every interface.")]
 Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")]
 Seed = Annotated[int | None, Option(metavar="N", help="By default, the folder's.")]
+SnapshotAfter = Annotated[
+    float | None,
+    Option(metavar="SECONDS", min=0, help="Take a snapshot once a restart would replay so long."),
+]
+PurgeAfter = Annotated[
+    float | None, Option(metavar="SECONDS", min=0, help="Compact the folder so long after a deletion.")
+]
 AccessLog = Annotated[bool, Option("--access-log", help="Log every request, not only the refused ones.")]
 
 
@@ -20,6 +27,8 @@ def serve(
     assignments: options.Assignments = None,
     seed: Seed = None,
     threads: options.Threads = None,
+    snapshot_after: SnapshotAfter = None,
+    purge_after: PurgeAfter = None,
     access_log: AccessLog = False,
 ) -> None:
     """Serve a data folder over HTTP, and make it if need be.
@@ -28,11 +37,14 @@ def serve(
     AFFINET_READ_KEY is a second key that only reads. Settings that are left out stay as the folder has them.
     """
     from affinet import server
+    from affinet.upkeep import Upkeep
 
+    times: dict[str, Any] = {"snapshot_after": snapshot_after, "purge_after": purge_after}
+    upkeep = Upkeep(**{name: seconds for name, seconds in times.items() if seconds is not None})
     changes = _changes(folder, model, assignments or [])
     if seed is not None:
         changes["seed"] = seed
-    server.serve(folder, host, port, access_log=access_log, threads=threads, **changes)
+    server.serve(folder, host, port, access_log=access_log, threads=threads, upkeep=upkeep, **changes)
 
 
 def _changes(folder: options.Folder, model: str | None, assignments: list[str]) -> dict[str, Any]:
@@ -47,7 +59,7 @@ def _changes(folder: options.Folder, model: str | None, assignments: list[str]) 
     kept = {}
     if is_data_folder(folder):
         with closing(Folder(folder, writing=False)) as opened:
-            kept = (opened.log.meta("settings") or {}).get("model", {})
+            kept = (opened.log.settings or {}).get("model", {})
     asked = arguments(model or kept.get("name"), assignments)
     if asked["model"]["name"] == kept.get("name"):
         asked["model"] = kept | asked["model"]

@@ -12,7 +12,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from affinet.base.errors import InputError, StoreError
+from affinet.base.errors import DiskFullError, InputError, StoreError
 from affinet.server.keys import Access
 from affinet.server.logs import log
 from affinet.server.openapi import document
@@ -73,7 +73,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return refusal(error)
     if isinstance(error, StoreError):
         log(str(error), logging.ERROR)
-        return refusal(HTTPException(503, str(error)))
+        return refusal(HTTPException(507 if isinstance(error, DiskFullError) else 503, str(error)))
     if isinstance(error, InputError):
         return refusal(HTTPException(400, str(error)))
     if isinstance(error, ClientDisconnect):

@@ -101,12 +101,12 @@ async def _vectors(side: Side, service: Service, wanted: shapes.SomeUsers | shap
 
 
 async def _export(service: Service, wanted: shapes.OneUser) -> Any:
-    return await service.slow_reads.run(service.recommender.export_user, wanted.user_id)  # type: ignore[attr-defined]
+    return await service.slow_reads.run(service.recommender.export_user, wanted.user_id)
 
 
 async def _info(service: Service, _: shapes.Nothing) -> Any:
     info = await service.slow_reads.run(service.recommender.info)
-    return info | {"rates": service.metrics.rates(), "jobs": service.jobs}
+    return info | {"rates": service.metrics.rates(), "jobs": service.jobs.states}
 
 
 async def _metrics(service: Service, _: shapes.Nothing) -> Any:
@@ -115,7 +115,7 @@ async def _metrics(service: Service, _: shapes.Nothing) -> Any:
 
 
 async def _start(job: str, service: Service, _: shapes.Nothing) -> Any:
-    return answer(service.start(job), 202)
+    return answer(service.jobs.start(job), 202)
 
 
 def _writing(table: str, summary: str, example: Any) -> Operation:

@@ -1,27 +1,23 @@
 """A recommender behind queues, so that the event loop never waits for it."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
-from affinet.base.errors import InputError, StoreError
+from affinet.base.errors import StoreError
 from affinet.events import TABLES, Batch, read_batch
 from affinet.recommender import Recommender
 from affinet.requests import LIVE
+from affinet.server.jobs import Jobs
 from affinet.server.limits import Allowance, Limits
-from affinet.server.logs import log, logger
 from affinet.server.metrics import Metrics
-from affinet.server.shapes import Accepted, Job
+from affinet.server.shapes import Accepted
 from affinet.server.writer import Writer
-from affinet.store.log import Entry
 
 P = ParamSpec("P")
 T = TypeVar("T")
-JOBS = ("retrain", "compact")
 
 
 class Lane:
@@ -51,11 +47,10 @@ class Service:
         self.slow_reads = Lane("slow-reader", limits.waiting_reads)
         self.read_bytes = Allowance(limits.held_bytes, 503, "too many requests are waiting")
         self.write_bytes = Allowance(limits.held_bytes, 429, "too many writes are waiting")
-        self.jobs = {name: Job() for name in JOBS}
+        self.jobs = Jobs(retrain=recommender.retrain, compact=recommender.compact)
         self._writes = Allowance(limits.waiting_writes, 429, "too many writes are waiting")
         self._checks = Lane("checker", limits.waiting_writes)
         self._writer, self._on_broken = Writer(self._commit), on_broken
-        self._chores = ThreadPoolExecutor(1, "affinet-jobs")
         metrics.waiting.labels("reads").set_function(lambda: self.reads.places.taken)
         metrics.waiting.labels("writes").set_function(lambda: self._writes.taken)
 
@@ -70,39 +65,16 @@ class Service:
                 self.metrics.acknowledged(name, len(rows))
         return Accepted(batch.rows)
 
-    def start(self, name: str) -> Job:
-        """Begin a job in the background, unless it is under way."""
-        if self.jobs[name].state != "running":
-            self.jobs[name] = Job("running", datetime.now(UTC))
-            self._chores.submit(self._do, name)
-        return self.jobs[name]
-
     def close(self) -> None:
-        for part in (self.reads, self.slow_reads, self._checks, self._writer):
+        for part in (self.reads, self.slow_reads, self._checks, self._writer, self.jobs):
             part.close()
-        self._chores.shutdown(cancel_futures=True)
 
     def _commit(self, batches: list[Batch], learn: bool) -> None:
         try:
-            folder = self.recommender._folder
-            with self.recommender._writing:
-                for batch in batches:
-                    self.recommender._engine.apply(Entry(batch, False, learn), folder.log if folder else None)
+            self.recommender.apply(batches, learn)
         except Exception:
             try:
-                self.recommender.knows("")
+                self.recommender.knows("")  # any read tells
             except StoreError:
                 self._on_broken()
             raise
-
-    def _do(self, name: str) -> None:
-        started, error = self.jobs[name].started, None
-        try:
-            getattr(self.recommender, name)()
-        except InputError as failure:
-            error = str(failure)
-        except Exception:
-            logger.exception("%s failed", name)
-            error = "an internal error: see the server's log"
-        self.jobs[name] = job = Job("failed" if error else "done", started, datetime.now(UTC), error)
-        log("job", logging.ERROR if error else logging.INFO, job=name, state=job.state, error=error)
