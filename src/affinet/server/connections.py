@@ -19,7 +19,7 @@ from affinet.base.errors import InputError
 from affinet.server.limits import MAX_HEAD_BYTES, Limits, busy
 from affinet.server.wire import refusal
 
-_LONG_HEAD = f"the address and headers are longer than {MAX_HEAD_BYTES:,} bytes: POST long lists"
+_LONG_HEAD = f"the address and headers are longer than {MAX_HEAD_BYTES:,} bytes: ask in parts, or in a body"
 
 
 def listen(host: str, port: int) -> socket.socket:

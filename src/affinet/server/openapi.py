@@ -12,6 +12,7 @@ from affinet.server.shapes import Health, Problem
 _REFUSALS = {
     "400": "Bad input. Nothing changed.",
     "401": "The key is missing or wrong.",
+    "431": "The address and headers are too long.",
     "503": "Starting or overloaded: try again.",
 }
 _OF_BODIES = {"408": "The body came too slowly.", "413": "The body is too long, or has too many rows."}

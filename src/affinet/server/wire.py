@@ -33,21 +33,23 @@ def refusal(error: HTTPException) -> Response:
 
 async def read_body(request: Request, limits: Limits, take: Callable[[int], None]) -> bytearray:
     """Count the bytes as they come, since a chunked body states no length."""
-    too_long = HTTPException(413, f"body is longer than {limits.body_bytes:,} bytes: send it in parts")
-    if int(request.headers.get("content-length", 0)) > limits.body_bytes:
-        raise too_long
+    _check_length(int(request.headers.get("content-length", 0)), limits)
     body = bytearray()
     try:
         async with asyncio.timeout(limits.body_seconds):
             async for chunk in request.stream():
-                if len(body) + len(chunk) > limits.body_bytes:
-                    raise too_long
+                _check_length(len(body) + len(chunk), limits)
                 take(len(chunk))
                 body += chunk
     except TimeoutError:
         complaint = f"body did not arrive within {limits.body_seconds:g} seconds"
         raise HTTPException(408, complaint, {"Connection": "close"}) from None
     return body
+
+
+def _check_length(length: int, limits: Limits) -> None:
+    if length > limits.body_bytes:
+        raise HTTPException(413, f"body is longer than {limits.body_bytes:,} bytes: send it in parts")
 
 
 def from_body(body: bytearray, shape: Any, table: str = "") -> Any:
