@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from affinet.base.arrays import NONE, Nodes
 from affinet.base.errors import InputError
 from affinet.engine import Engine
 from affinet.events import TABLES, Action
+from affinet.events.arrow import compute
 from affinet.graph import summary
 from affinet.graph.edges import IN, OUT, Edges
 from affinet.graph.graph import Graph
@@ -72,7 +72,7 @@ def _concerning(name: str, table: pa.RecordBatch, user_id: str, items: pa.Array)
     def among(column: str, values: pa.Array) -> Any:
         if column not in table.schema.names:
             return np.zeros(table.num_rows, np.bool_)
-        return pc.is_in(table[column], values).to_numpy(zero_copy_only=False)
+        return compute().is_in(table[column], values).to_numpy(zero_copy_only=False)
 
     if name == "items":
         return table.filter(among("author_id", user) | among("item_id", items))

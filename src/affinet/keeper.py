@@ -132,7 +132,7 @@ class Keeper:
         with self._chores:
             with self._writing:
                 folder, covered = self.opened(), self._unsaved
-                if not covered:
+                if not covered and (folder.snapshot.exists() or not self.engine.sequence):
                     return
                 copy, self._unsaved = self.engine.snapshot(folder.log.edition, copy=True), 0.0
             try:

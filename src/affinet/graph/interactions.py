@@ -49,8 +49,8 @@ class Interactions(Edges):
 
     def retract(self, event_ids: Strings, times: Times) -> Nodes:
         """End these events, also if they are yet to come. Return the numbers of the edges ended."""
-        events = self._number(event_ids)
-        numbers = self._edge_of_event.array[events]
+        events, first = np.unique(self._number(event_ids), return_index=True)
+        numbers, times = self._edge_of_event.array[events], times[first]
         self._edge_of_event.array[events] = _SPENT
         numbers, times = numbers[numbers >= 0], times[numbers >= 0]
         standing = self.records["ended"][numbers] == FOREVER

@@ -26,6 +26,7 @@ FORMAT = 1
 _STEP_BYTES = 1 << 21  # long work writes about this much at a time, and lets appends in between
 _STEP_PAUSE = 0.001  # seconds, since a lock does not go to whoever has waited longest
 _BUSY_MILLISECONDS = 5000
+_JOURNAL_BYTES = 1 << 24  # it shrinks to this after a large batch, or a slow reader, has made it grow
 # A quota or a limit on a file's size comes as a failed write.
 _NO_ROOM = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE
 
@@ -110,7 +111,8 @@ class Log:
     def sweep(self) -> bool:
         """Erase every other edition, and give its room back. False if a reader keeps some of it on disk."""
         other = "SELECT max(name) FROM sqlite_master WHERE type = 'table' AND name GLOB 'log_*' AND name != ?"
-        while table := self._value(other, _table(self.edition)):
+        current = _table(self._meta("edition"))  # as it is on disk, even if `adopt` was interrupted
+        while table := self._value(other, current):
             self._erase_some(_table(table.removeprefix("log_")))
             time.sleep(_STEP_PAUSE)
         for _ in range(0, self._value("PRAGMA freelist_count"), pages := _STEP_BYTES // 4096):
@@ -147,9 +149,9 @@ class Log:
             if not version:
                 self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             if writing:
-                for setting in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
+                for setting in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
                     self._db.execute(f"PRAGMA {setting}")
-                self._db.execute("PRAGMA secure_delete = ON")
+                self._db.execute(f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}")
         if not version:
             with self._transaction():
                 self._db.execute("CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
