@@ -27,7 +27,6 @@ from affinet.upkeep import Alarm, Upkeep
 logger = logging.getLogger("affinet")
 
 _STEP_ROWS = 2000  # a new engine catches up by so many at a time, and makes writers wait for the last of them
-_ROUNDS = 20  # of catching up, after which writers wait however much is left
 
 
 class Keeper:
@@ -181,10 +180,10 @@ class Keeper:
     @contextmanager
     def _caught_up(self, engine: Engine, tail: list[Entry]) -> Iterator[None]:
         """Within it, writers wait, and the new engine has seen all that the current one has."""
-        for _ in range(_ROUNDS):
-            if sum(entry.rows for entry in tail[:]) <= _STEP_ROWS:
-                break
+        before = inf  # if it is not gaining on the writers, they wait however much is left
+        while _STEP_ROWS < (behind := sum(entry.rows for entry in tail[:])) < 0.9 * before:
             _drain(tail, engine)
+            before = behind
         with self._writing:
             self.engine.check()  # or the log might hold an entry that the tail lacks
             _drain(tail, engine)

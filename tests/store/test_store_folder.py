@@ -8,6 +8,7 @@ import pytest
 from communities import answers, communities, fitted, later, small
 
 from affinet import InputError, Recommender, StoreError
+from affinet.engine import Engine
 
 WRITER = """
 import sys
@@ -164,3 +165,29 @@ def test_an_interrupted_update_is_finished_on_reopening(folder, monkeypatch):
         with pytest.raises(StoreError, match="cut short"):
             rec.recommend("cook-0")
     assert reopened(folder) == expected(1, 2)
+
+
+@pytest.mark.parametrize("existed", [False, True])
+def test_an_interrupted_first_fit_leaves_no_data_folder(tmp_path, monkeypatch, existed):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Engine, "apply", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        Recommender().fit(**communities(), folder=tmp_path if existed else tmp_path / "data")
+    assert {path.name for path in tmp_path.iterdir()} <= {"writer.lock"}
+
+
+def test_an_empty_fit_leaves_room_for_the_next(tmp_path):
+    assert answers(Recommender(small(), threads=1).fit().fit(**communities())) == expected()
+    Recommender(small()).fit(folder=tmp_path).close()
+    with Recommender.open(tmp_path, threads=1) as rec:
+        rec.compact()
+        rec.retrain()
+        assert answers(rec.fit(**communities())) == expected()
+
+
+def test_only_the_owner_reads_the_events(tmp_path):
+    with Recommender.open(tmp_path, model="trending").fit(**communities()):
+        modes = {path.stat().st_mode & 0o777 for path in tmp_path.iterdir() if path.name != "writer.lock"}
+    assert modes == {0o600}

@@ -149,7 +149,12 @@ class Log:
             if not version:
                 self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             if writing:
-                for setting in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
+                for setting in (
+                    "journal_mode = WAL",
+                    "synchronous = FULL",
+                    "fullfsync = ON",
+                    "secure_delete = ON",
+                ):
                     self._db.execute(f"PRAGMA {setting}")
                 self._db.execute(f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}")
         if not version:
