@@ -51,3 +51,9 @@ def test_a_deleted_user_has_rows_only_until_the_compaction(rec):
 def test_a_model_without_vectors_and_a_recommender_without_a_folder():
     found = Recommender("trending").fit([{"user_id": 7, "item_id": "soup"}]).export_user(7)
     assert (found["vector"], len(found["interactions"]), found["log"]["interactions"]) == (None, 1, [])
+
+
+def test_the_first_of_two_retractions_ends_an_event():
+    rec = Recommender("trending").fit([{"user_id": "ana", "item_id": "soup", "event_id": "e1"}])
+    rec.update(actions=[act("retract", "e1", timestamp=time) for time in (100, 200)])
+    assert rec.export_user("ana")["interactions"][0]["ended"] == TIME
