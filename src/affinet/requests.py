@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import compress
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from affinet.base.errors import InputError
 from affinet.events import DAY, as_id, as_ids, as_time
 from affinet.graph.eligibility import admitted, gate_for
 from affinet.graph.graph import Graph
-from affinet.graph.nodes import ITEM, USER
+from affinet.graph.nodes import ITEM, PRESENT, USER
 from affinet.models.protocol import Query
 
 Id = str | int
@@ -89,6 +90,14 @@ def position(graph: Graph, id_: Id | None, side: int) -> int:
     if id_ is None:
         return NONE
     return int(graph.nodes.find([as_id(id_, "user_id" if side == USER else "item_id")], side)[0])
+
+
+def known_of(graph: Graph, ids: list[str], side: int) -> tuple[list[str], Nodes]:
+    """Those ids that are in the graph and not deleted, and their positions."""
+    nodes = graph.nodes.find(ids, side)
+    known = nodes != NONE
+    known[known] = graph.nodes.has(nodes[known], PRESENT)
+    return list(compress(ids, known)), nodes[known]
 
 
 def count(value: Any, name: str) -> int:

@@ -103,7 +103,7 @@ def test_learning_can_be_left_out(start_server):
 
 
 def test_a_deletion_takes_even_what_is_dated_ahead(start_server):
-    served, now = start_server(fitted("trending")), time.time()
+    served, now = start_server(fitted()), time.time()
     ok(served.client.delete("/v1/users?user_id=cook-1"))
     served.post(EVENTS, [seen("cook-1", "late", timestamp=now - 60)])
     served.post(EVENTS, [seen("cook-2", "skewed", timestamp=now + 600)])
@@ -111,6 +111,7 @@ def test_a_deletion_takes_even_what_is_dated_ahead(start_server):
     assert ok(served.client.delete("/v1/items?item_id=sail/1")) == {"accepted": 1}
     assert times(served, "cook-1") == times(served, "cook-2") == {}
     assert served.get("/v1/items", item_id=["cook/1", "cook/2", "sail/1"]) == [None] * 3
+    assert served.get("/v1/vectors/users", user_id="cook-1") == [None]
     served.post(EVENTS, [seen("cook-1", "back")])
     assert list(times(served, "cook-1")) == ["back"]
 

@@ -12,6 +12,8 @@ from starlette.responses import Response
 
 from affinet.base.errors import InputError
 from affinet.events import as_ids
+from affinet.graph.nodes import ITEM, USER
+from affinet.requests import known_of
 from affinet.results import Recommendation
 from affinet.server import shapes
 from affinet.server.keys import Access
@@ -91,11 +93,13 @@ async def _items(service: Service, wanted: shapes.SomeItems) -> Any:
 
 
 async def _vectors(side: Side, service: Service, wanted: shapes.SomeUsers | shapes.SomeItems) -> Any:
+    ids = as_ids(wanted.user_id if isinstance(wanted, shapes.SomeUsers) else wanted.item_id, side)
+
     def look_up() -> list[shapes.Vector | None]:
-        ids = as_ids(wanted.user_id if isinstance(wanted, shapes.SomeUsers) else wanted.item_id, side)
-        known, vectors = service.recommender.embeddings(side)
-        rows = {id_: row for row, id_ in enumerate(known)}
-        return [shapes.Vector(id_, vectors[rows[id_]].tolist()) if id_ in rows else None for id_ in ids]
+        with service.recommender._engine.reading() as engine:
+            known, nodes = known_of(engine.graph, ids, USER if side == "users" else ITEM)
+            vectors = dict(zip(known, engine.model.vectors(nodes).tolist(), strict=True))
+        return [shapes.Vector(id_, vectors[id_]) if id_ in vectors else None for id_ in ids]
 
     return await service.slow_reads.run(look_up)
 

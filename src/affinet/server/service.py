@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from affinet.base.errors import StoreError
+from affinet.base.work import available_threads
 from affinet.events import TABLES, Batch, read_batch
 from affinet.recommender import Recommender
 from affinet.requests import LIVE
@@ -18,22 +19,23 @@ from affinet.server.writer import Writer
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_READERS = 4  # more would only queue for the GIL
 
 
 class Lane:
-    """One thread, with a bounded queue. Readers take turns at the graph, so more would gain nothing."""
+    """Threads with a bounded queue."""
 
-    def __init__(self, name: str, places: int) -> None:
+    def __init__(self, name: str, places: int, threads: int = 1) -> None:
         self.places = Allowance(places, 503, "too many requests are waiting")
-        self._thread = ThreadPoolExecutor(1, f"affinet-{name}", partial(LIVE.set, True))
+        self._threads = ThreadPoolExecutor(threads, f"affinet-{name}", partial(LIVE.set, True))
 
     async def run(self, work: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
         with self.places.share(1):
             job = partial(work, *arguments, **options)
-            return await asyncio.get_running_loop().run_in_executor(self._thread, job)
+            return await asyncio.get_running_loop().run_in_executor(self._threads, job)
 
     def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
+        self._threads.shutdown(cancel_futures=True)
 
 
 class Service:
@@ -43,7 +45,7 @@ class Service:
         self, recommender: Recommender, limits: Limits, metrics: Metrics, on_broken: Callable[[], None]
     ) -> None:
         self.recommender, self.limits, self.metrics = recommender, limits, metrics
-        self.reads = Lane("reader", limits.waiting_reads)
+        self.reads = Lane("reader", limits.waiting_reads, min(_READERS, available_threads()))
         self.slow_reads = Lane("slow-reader", limits.waiting_reads)
         self.read_bytes = Allowance(limits.held_bytes, 503, "too many requests are waiting")
         self.write_bytes = Allowance(limits.held_bytes, 429, "too many writes are waiting")
