@@ -6,7 +6,7 @@ import sys
 
 from server_support import ok
 
-# A longer run: AFFINET_FUZZ_SECONDS=300 pytest tests/server/test_server_openapi.py -s
+# For a longer run, with every phase, set this variable.
 SECONDS = os.environ.get("AFFINET_FUZZ_SECONDS")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
