@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from affinet.evaluation import ModelError as ModelError
     from affinet.evaluation import Report as Report
     from affinet.evaluation import evaluate as evaluate
+    from affinet.events import Table as Table
     from affinet.models.auto import Auto as Auto
     from affinet.models.baselines.line import LINE as LINE
     from affinet.models.baselines.neighbourhood import PN as PN
@@ -41,6 +42,7 @@ _HOMES = {
     "Recommender": "recommender",
     "Report": "evaluation",
     "StoreError": "base.errors",
+    "Table": "events",
     "Trending": "models.baselines.trending",
     "Upkeep": "upkeep",
     "WRMF": "models.baselines.wrmf",

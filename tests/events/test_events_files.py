@@ -94,7 +94,7 @@ HEAD = 'user_id,item_id,timestamp,text\na,b,1,"two\nlines"\n\n,,,\n'
         ('a,b,1,"open\nc,d,2,x\n', "a quote opens"),
         ('a,b,1,"open\nc,d,2,"quoted"\n', "a quote opens"),
         ('a,b,1,"said" so\n', "a quote opens"),
-        ("user_id,item_id,timestamp,text\n", "the header appears again"),
+        ("item_id,user_id,timestamp,text\n", "the header appears again in another order"),
     ],
 )
 @pytest.mark.parametrize("head", [HEAD, HEAD.replace("\n\n,,,", "\n\n"), HEAD.replace("\n", "\r\n")])
@@ -106,13 +106,13 @@ def test_errors_name_the_line(write, head, tail, message):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.csv", CLEAN.encode("cp1252"), "line 4: byte 0xeb is not UTF-8"),
-        ("t.csv", CLEAN.encode("utf-16"), "line 1: byte 0xff is not UTF-8"),
+        ("t.csv", CLEAN.encode() + b"zo\xeb,a,1\n", "line 5: byte 0xeb is not UTF-8.*--encoding"),
+        ("t.csv", CLEAN.encode("utf-16")[:-1], "--encoding"),
         ("t.csv", "", "is empty"),
         ("t.csv", "who,item_id\n", 'no user_id column.*found are "who", "item_id"'),
         ("t.csv", "user_id,User ID,item_id\n", "two user_id columns"),
-        ("t.csv.gz", CLEAN, "cannot be read"),
-        ("t.xlsx", "PK", ".xlsx files are not read"),
+        ("t.tar.gz", CLEAN, ".tar files are not read"),
+        ("t.xlsx", "PK\x03\x04", "cannot be read as a workbook"),
         ("t.jsonl", '{"user_id": 1, "item_id": 2}\n\n{"user_id": 1,\n', "line 3: not valid JSON"),
         ("t.jsonl", '{"user_id": 1, "item_id": 2}\n\n{"user_id": 1}\n', "line 3: item_id is missing"),
         ("t.jsonl", '{"user_id": 1, "item_id": 2}\n7\n', "line 2: 7 is not a mapping"),

@@ -126,8 +126,8 @@ def test_pandas_ids(series, expected):
         ("tags", ["a"] * (MAX_TAGS + 1), "more than 10,000"),
         ("tags", ["a", "x" * (MAX_ID_BYTES + 1)], "has a member longer"),
         ("tags", [["a"]], "is not a list of strings"),
-        ("tags", '["a", "b"]', "list written out as text"),
-        ("tags", "{a,b}", "list written out as text"),
+        ("tags", '["a", "b', "is not a list of strings"),
+        ("tags", "{{a,b},{c,d}}", "is not a list of strings"),
         ("timestamp", True, "timestamp True is not a date"),
     ],
     ids=lambda value: str(value)[:20],
@@ -160,7 +160,7 @@ def test_weights():
     assert weights([" 1e2 ", 2, Decimal("0.5"), "", "NULL"]) == [100, 2, 0.5, None, None]
 
 
-@pytest.mark.parametrize("value", [float("inf"), 1e39, "1,5", "1_0", "high", True, [1]])
+@pytest.mark.parametrize("value", [float("inf"), 1e39, "1,234", "1_0", "high", True, [1]])
 def test_bad_weights(value):
     with pytest.raises(InputError, match="row 2: weight"):
         weights([None, value])

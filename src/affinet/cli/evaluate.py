@@ -10,6 +10,7 @@ from typer import Context, Option
 
 from affinet.cli import options
 from affinet.cli.messages import note
+from affinet.cli.tables import Tables, reads_tables
 
 
 class Task(StrEnum):
@@ -52,12 +53,10 @@ Sweeps = Annotated[
 Out = Annotated[Path | None, Option(metavar="FILE", help="Also write the full report, as .html or .json.")]
 
 
+@reads_tables
 def evaluate(
     context: Context,
-    interactions: options.Interactions = None,
-    follows: options.Follows = None,
-    items: options.Items = None,
-    actions: options.Actions = None,
+    tables: Tables,
     names: Models = None,
     task: Predicting = None,
     users: Users = False,
@@ -75,10 +74,9 @@ def evaluate(
     out: Out = None,
 ) -> None:
     """Compare models on your own history."""
-    options.tables(context, interactions, follows, items, actions)
     design: dict[str, Any] = {"protocol": protocol.value, "k": k, "seed": seed, "refit_every": refit_every}
     design |= _question(context, task, users, cases) | {"negatives": negatives, "repeats": repeats}
-    design |= {"interactions": interactions, "follows": follows, "items": items, "actions": actions}
+    design |= tables
     _report(names or [], assignments or [], sweeps or [], design | {"threads": threads}, form, out)
 
 

@@ -6,15 +6,14 @@ from typer import Context, Option
 
 from affinet.cli import options
 from affinet.cli.messages import note
+from affinet.cli.tables import Tables, reads_tables
 
 
+@reads_tables
 def fit(
     context: Context,
     folder: options.Folder,
-    interactions: options.Interactions = None,
-    follows: options.Follows = None,
-    items: options.Items = None,
-    actions: options.Actions = None,
+    tables: Tables,
     model: options.Model = None,
     assignments: options.Assignments = None,
     seed: options.Seed = 0,
@@ -23,10 +22,8 @@ def fit(
 ) -> None:
     """Learn from a history, and keep it in a data folder.
 
-    A table is a CSV, TSV, JSON Lines or Parquet file, which may be compressed.
+    A table is delimited text, JSON Lines, Parquet or a workbook, and may be compressed.
     """
-    tables = options.tables(context, interactions, follows, items, actions)
-
     from affinet.cli.assignments import arguments
     from affinet.cli.folders import require_no_events
     from affinet.cli.output import holdings
@@ -35,5 +32,5 @@ def fit(
     if not replace:
         require_no_events(folder, "`affinet update` adds to them, and --replace discards them")
     with Recommender(seed=seed, threads=threads, **arguments(model, assignments or ())) as recommender:
-        recommender.fit(*tables, replace=replace, folder=folder)
+        recommender.fit(**tables, replace=replace, folder=folder)
     note(f"Fitted {recommender.info()['model']['name']}. {folder} holds {holdings(recommender)}.")

@@ -25,12 +25,14 @@ def note(message: str) -> None:
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Around a command: show the library's warnings, and end on bad input without a traceback.
+    """Around a command: show warnings and what was read, and end on bad input without a traceback.
 
     Typer ends quietly on Ctrl-C, and on a closed pipe if it meets one before the command returns.
     """
     logger, handler = logging.getLogger("affinet"), _Warnings()
+    reading = logging.getLogger("affinet.reading")
     logger.addHandler(handler)
+    reading.setLevel(logging.INFO)
     try:
         yield
         sys.stdout.flush()
@@ -39,13 +41,14 @@ def reporting() -> Iterator[None]:
         raise typer.Exit(1) from None
     finally:
         logger.removeHandler(handler)
+        reading.setLevel(logging.NOTSET)
 
 
 class _Warnings(logging.Handler):
     """Says each thing once."""
 
     def __init__(self) -> None:
-        super().__init__(logging.WARNING)
+        super().__init__(logging.INFO)
         self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:

@@ -21,11 +21,6 @@ class ReportFormat(StrEnum):
 Folder = Annotated[Path, Argument(metavar="DIR", help="The data folder.")]
 Source = Annotated[Path, Argument(metavar="DIR", help="A data folder, or a snapshot file.")]
 
-Interactions = Annotated[Path | None, Option(metavar="FILE", help="A table with user_id and item_id.")]
-Follows = Annotated[Path | None, Option(metavar="FILE", help="A table with user_id and target_id.")]
-Items = Annotated[Path | None, Option(metavar="FILE", help="A table with item_id, and text, tags and so on.")]
-Actions = Annotated[Path | None, Option(metavar="FILE", help="A table of unfollows, blocks and deletions.")]
-
 Model = Annotated[str | None, Option(metavar="NAME", help="A model other than the default.")]
 Assignments = Annotated[
     list[str] | None,
@@ -41,13 +36,6 @@ Audiences = Annotated[
 ]
 ListAs = Annotated[ListFormat, Option("--format", help="How to print the list.")]
 ReportAs = Annotated[ReportFormat, Option("--format", help="How to print the report.")]
-
-
-def tables(context: Context, *paths: Path | None) -> tuple[Path | None, ...]:
-    """The four table options, of which one at least must be given."""
-    if not any(paths):
-        context.fail("Give at least one of --interactions, --follows, --items and --actions.")
-    return paths
 
 
 def refuse_with(context: Context, flag: str, **others: object) -> None:

@@ -4,7 +4,7 @@ from affinet.events.batch import Batch, read_batch
 from affinet.events.ids import as_id, as_ids
 from affinet.events.instants import DAY, SECOND, as_time
 from affinet.events.schema import TABLES, Action
-from affinet.events.source import TableLike
+from affinet.events.table import Table, TableLike
 
 __all__ = [
     "DAY",
@@ -12,6 +12,7 @@ __all__ = [
     "TABLES",
     "Action",
     "Batch",
+    "Table",
     "TableLike",
     "as_id",
     "as_ids",

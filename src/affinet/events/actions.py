@@ -7,7 +7,7 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from affinet.events.arrow import STRING, Mask, compute, from_mask, from_numbers, given, only
-from affinet.events.problems import CellError, refuse
+from affinet.events.reading import Reading
 from affinet.events.schema import Action, column_name
 
 _CODES = {action.name.lower(): action.value for action in Action}
@@ -21,16 +21,16 @@ _HAS_ACTOR = _marks(lambda name: name.removeprefix("un").startswith(("follow", "
 _SUBJECT_IS_USER = _marks(lambda name: name in ("delete_user", "hide_user", "unhide_user"))
 
 
-def read_actions(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
+def read_actions(columns: dict[str, pa.Array], reading: Reading) -> dict[str, pa.Array]:
     """Return `action` as codes, the actor as `user_id`, and what is acted on as `target_id`."""
-    codes = _codes(columns["action"])
+    codes = _codes(columns["action"], reading)
     has_actor = _HAS_ACTOR[codes]
     users = columns.get("user_id", pa.nulls(len(codes), STRING))
     if users.null_count:
-        refuse(has_actor & ~given(users), "needs a user_id: who does it")
+        reading.refuse(has_actor & ~given(users), "needs a user_id: who does it")
     targets = _targets(columns, codes)
     if targets.null_count:
-        refuse(~given(targets), "needs a target_id: the user, item or event that it is about")
+        reading.refuse(~given(targets), "needs a target_id: the user, item or event that it is about")
     return {
         "action": from_numbers(codes, pa.int8()),
         "user_id": users if has_actor.all() else only(users, has_actor),
@@ -39,13 +39,13 @@ def read_actions(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
     }
 
 
-def _codes(column: pa.Array) -> npt.NDArray[np.int8]:
+def _codes(column: pa.Array, reading: Reading) -> npt.NDArray[np.int8]:
     names = column.to_pylist()
-    codes = {name: _CODES.get(column_name(name)) for name in dict.fromkeys(names)}
-    for name, code in codes.items():
-        if code is None:
-            raise CellError(names.index(name), f"is not one of {', '.join(_CODES)}")
-    return np.fromiter(map(codes.__getitem__, names), np.int8, len(names))
+    known = {name: _CODES.get(column_name(name), -1) for name in dict.fromkeys(names)}
+    codes = np.fromiter(map(known.__getitem__, names), np.int8, len(names))
+    if -1 in known.values():
+        reading.refuse(codes < 0, f"is not one of {', '.join(_CODES)}")
+    return codes
 
 
 def _targets(columns: dict[str, pa.Array], codes: npt.NDArray[np.int8]) -> pa.Array:

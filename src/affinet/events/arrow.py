@@ -3,6 +3,7 @@
 Reading a buffer directly costs a fraction of a compute call, which matters for a one-row update.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -80,3 +81,19 @@ def from_numbers(values: npt.NDArray[Any], kind: pa.DataType, valid: Mask | None
 def only(column: pa.Array, keep: Mask) -> pa.Array:
     """Return `column` with null wherever `keep` is false."""
     return compute().if_else(from_mask(keep), column, pa.nulls(len(column), column.type))
+
+
+def matches(column: pa.Array, pattern: str) -> Mask:
+    """Return which cells the regular expression finds something in."""
+    return flags(compute().match_substring_regex(column, pattern))
+
+
+def among(column: pa.Array, words: Iterable[str]) -> Mask:
+    return flags(compute().is_in(column, pa.array(list(words), STRING)))
+
+
+def holds(column: pa.Array, *pieces: bytes) -> bool:
+    """Say whether a `STRING` column's bytes include any piece: a quick test before an exact one."""
+    offsets = np.frombuffer(column.buffers()[1], np.int64, len(column) + 1, column.offset * 8)
+    data = column.buffers()[2][offsets[0] : offsets[-1]].to_pybytes()
+    return any(piece in data for piece in pieces)

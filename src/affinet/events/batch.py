@@ -1,24 +1,23 @@
 """The one way in: any tables to a validated `Batch`."""
 
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import pyarrow as pa
 
 from affinet.base.errors import InputError
-from affinet.events.actions import read_actions
-from affinet.events.arrow import given
-from affinet.events.cells import to_arrow
-from affinet.events.columns import read_strings, read_tags, read_weights
-from affinet.events.files import open_file
+from affinet.events.arrow import STRING, compute
+from affinet.events.files import blaming, file_name, is_file, open_files
 from affinet.events.frames import open_frame
-from affinet.events.problems import CellError, refuse, show, warn_once
-from affinet.events.schema import MAX_ID_BYTES, MAX_TEXT_BYTES, ROLES, SCHEMAS, Role, Schema, column_name
-from affinet.events.source import Cells, Source, TableLike
-from affinet.events.times import read_times
+from affinet.events.loading import Loader
+from affinet.events.problems import counted
+from affinet.events.reading import LOG, Reading
+from affinet.events.rejects import write_rejects
+from affinet.events.schema import TABLES
+from affinet.events.summary import summarise, warn_of_strangers
+from affinet.events.table import Table, TableLike, Validated
 
-_HEADERS_SHOWN = 30
+_NO_OPTIONS = Table(())
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,11 @@ class Batch:
         tables = (self.interactions, self.follows, self.items, self.actions)
         return sum(table.num_rows for table in tables if table is not None)
 
+    def tables(self) -> list[Validated | None]:
+        """Return arguments for `fit`, `update` or `read_batch` that are not read a second time."""
+        tables = (self.interactions, self.follows, self.items, self.actions)
+        return [None if table is None else Validated(table) for table in tables]
+
 
 def read_batch(
     interactions: TableLike | None = None,
@@ -48,88 +52,69 @@ def read_batch(
     actions: TableLike | None = None,
 ) -> Batch:
     """Read and validate tables. A fault raises `InputError` with its place, value and cause."""
-    return Batch(
-        _read_table("interactions", interactions),
-        _read_table("follows", follows),
-        _read_table("items", items),
-        _read_table("actions", actions),
+    tables: dict[str, pa.RecordBatch] = {}
+    readings: list[Reading] = []
+    bulk = False
+    for name, data in zip(TABLES, (interactions, follows, items, actions), strict=True):
+        if isinstance(data, Validated):
+            tables[name] = data.rows
+        elif data is not None:
+            options, source = (data, data.source) if isinstance(data, Table) else (_NO_OPTIONS, data)
+            readings.append(Reading(name, options, is_file(source)))
+            bulk = bulk or not isinstance(source, list | tuple)
+            if (table := _read_table(source, readings[-1])) is not None:
+                tables[name] = table
+    if bulk:
+        warn_of_strangers(tables, examples=any(reading.from_file for reading in readings))
+    for reading in readings:
+        if reading.rejects:
+            _keep_rejects(reading)
+    return Batch(**tables)
+
+
+def _read_table(data: object, reading: Reading) -> pa.RecordBatch | None:
+    if reading.options.mutual and reading.table != "follows":
+        raise InputError(f"only follows can be mutual, not {reading.table}")
+    loader = Loader(reading)
+    if reading.from_file:
+        with blaming(file_name(data)):
+            for source in open_files(data, reading):
+                with blaming(source.name):
+                    loader.add(source)
+    else:
+        loader.add(open_frame(data, reading))
+    table = loader.finish()
+    if table is None and reading.rejects:
+        file, place, cause, _ = reading.rejects[0]
+        raise InputError(f"every row of {reading.table} is bad, starting with {file} {place}: {cause}")
+    if table is not None and reading.options.mutual:
+        table = _both_ways(table, reading)
+    if reading.from_file:
+        summarise(file_name(data), loader, table)
+    return table
+
+
+def _both_ways(follows: pa.RecordBatch, reading: Reading) -> pa.RecordBatch:
+    """Add the reverse of each link, unless the table has that very row already."""
+    pc, (users, targets, *others) = compute(), follows.columns
+
+    def keys(*ends: pa.Array) -> pa.Array:
+        # The first id's length shows where the second starts, whatever they hold.
+        parts = [*map(pc.binary_length, ends), *ends, *others]
+        texts = [part.cast(STRING) for part in parts]
+        return pc.binary_join_element_wise(*texts, pa.scalar(" ", STRING), null_handling="replace")
+
+    reverse = pa.RecordBatch.from_arrays([targets, users, *others], schema=follows.schema)
+    reverse = reverse.filter(pc.invert(pc.is_in(keys(targets, users), keys(users, targets))))
+    reading.note(f"added {counted(len(reverse), 'reverse link')}")
+    return pa.concat_batches([follows, reverse])
+
+
+def _keep_rejects(reading: Reading) -> None:
+    rejects = sorted(reading.rejects, key=lambda reject: (reject.file, int(reject.place.split()[-1])))
+    path = write_rejects(Path(reading.options.rejects), reading.table, rejects)
+    file, place, cause, _ = rejects[0]
+    LOG.warning(
+        f"Skipped {counted(len(rejects), 'bad row')} of {reading.table}, now in {path}. "
+        f"The first is {file} {place}: {cause}."
     )
-
-
-def _read_table(table: str, data: TableLike | None) -> pa.RecordBatch | None:
-    if data is None:
-        return None
-    source = open_file(Path(data)) if isinstance(data, str | PathLike) else open_frame(table, data)
-    if not source.rows and not source.headers:
-        return None
-    positions = _match_headers(table, source)
-    if not source.rows:
-        return None
-    columns = {}
-    try:
-        for name, position in positions.items():
-            columns[name] = _read_column(SCHEMAS[table], name, source.cells(position))
-        if table == "actions":
-            name = "action"
-            columns = read_actions(columns)
-    except CellError as error:
-        value = _quote(source.cells(positions[name]), error.row)
-        raise InputError(f"{source.name} {source.locate(error.row)}: {name} {value}{error.cause}") from None
-    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
-
-
-def _match_headers(table: str, source: Source) -> dict[str, int]:
-    """Return where each of the table's columns is among the source's, in the schema's order."""
-    schema = SCHEMAS[table]
-    known = schema.columns
-    found: dict[str, int] = {}
-    unknown = []
-    for position, header in enumerate(source.headers):
-        name = column_name(header)
-        if name in found:
-            both = _listed([source.headers[found[name]], header])
-            raise InputError(f"{source.name} has two {name} columns ({both}): keep one")
-        if name in known:
-            found[name] = position
-        elif name:
-            unknown.append(header)
-    if missing := [name for name in schema.required if name not in found]:
-        raise InputError(
-            f"{source.name} has no {' or '.join(missing)} column: {table} need "
-            f"{' and '.join(schema.required)}, and the columns found are {_listed(list(source.headers))}"
-        )
-    if unknown:
-        unknown.sort(key=str)
-        warn_once(f"Ignoring {_listed(unknown)} in {table}, whose columns are {', '.join(known)}.")
-    return {name: found[name] for name in known if name in found}
-
-
-def _listed(headers: list[object]) -> str:
-    shown = ", ".join(map(show, headers[:_HEADERS_SHOWN])) or "none"
-    return shown + ", ..." * (len(headers) > _HEADERS_SHOWN)
-
-
-def _read_column(schema: Schema, name: str, cells: Cells) -> pa.Array:
-    role = ROLES[name]
-    column = to_arrow(cells, role)
-    if role is Role.TIME:
-        return read_times(column)
-    if role is Role.WEIGHT:
-        return read_weights(column)
-    if role is Role.TAGS:
-        return read_tags(column)
-    limit = MAX_TEXT_BYTES if role is Role.TEXT else MAX_ID_BYTES
-    column = read_strings(column, limit, keep_empty=name in schema.clearable)
-    if column.null_count and name in schema.required:
-        refuse(~given(column), "is missing")
-    return column
-
-
-def _quote(cells: Cells, row: int) -> str:
-    """Return a cell as the caller gave it, followed by a space; nothing for an empty one."""
-    try:
-        value = cells[row] if isinstance(cells, list) else cells[row].as_py()
-    except (OverflowError, ValueError):  # A time past the year 9999
-        value = cells[row].value
-    shown = show(value)
-    return "" if shown in ("None", '""', "nan", "<NA>") else f"{shown} "

@@ -15,21 +15,21 @@ import pyarrow as pa
 from affinet.events.arrow import STRING, STRINGS
 from affinet.events.ids import id_text
 from affinet.events.instants import time_text
-from affinet.events.problems import CellError
+from affinet.events.reading import Reading
 from affinet.events.schema import Action, Role
 from affinet.events.source import Cells
+from affinet.events.tags import SEPARATOR, split_tags
 
 NOT_A_NUMBER = "is not a number"
-SEPARATOR = "|"
 
 _UNIFORM: dict[type | None, pa.DataType] = {str: STRING, int: pa.int64(), float: pa.float64()}
 _NULL = type(None)
 
 
-def to_arrow(cells: Cells, role: Role) -> pa.Array:
+def to_arrow(cells: Cells, role: Role, reading: Reading) -> pa.Array:
     """Return `cells` as `STRING`, int64 or float64; or as timestamps or `STRINGS` for those roles."""
     if isinstance(cells, list):
-        return _from_objects(cells, role)
+        return _from_objects(cells, role, reading)
     if isinstance(cells, pa.ChunkedArray) and cells.num_chunks == 1:
         cells = cells.chunk(0)  # Combining would copy it.
     if pa.types.is_dictionary(cells.type) and cells.type.value_type != pa.string_view():
@@ -41,8 +41,8 @@ def to_arrow(cells: Cells, role: Role) -> pa.Array:
             return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if cells.type == pa.float32():
         # As numpy scalars, which remember how few digits they hold.
-        return _from_objects(list(cells.to_numpy(zero_copy_only=False)), role)
-    return _from_objects(cells.to_pylist(), role)
+        return _from_objects(list(cells.to_numpy(zero_copy_only=False)), role, reading)
+    return _from_objects(cells.to_pylist(), role, reading)
 
 
 def _plain_type(kind: pa.DataType, role: Role) -> pa.DataType | None:
@@ -63,7 +63,7 @@ def _plain_type(kind: pa.DataType, role: Role) -> pa.DataType | None:
     return None
 
 
-def _from_objects(values: list[Any], role: Role) -> pa.Array:
+def _from_objects(values: list[Any], role: Role, reading: Reading) -> pa.Array:
     kinds = set(map(type, values))
     kinds.discard(_NULL)
     kind = kinds.pop() if len(kinds) == 1 else None
@@ -73,11 +73,12 @@ def _from_objects(values: list[Any], role: Role) -> pa.Array:
             return pa.array(values, _UNIFORM[kind])
     convert = _CONVERTERS[role]
     converted: list[object] = []
-    try:
-        for value in values:
+    for row, value in enumerate(values):
+        try:
             converted.append(None if _is_missing(value) else convert(value))
-    except ValueError as error:
-        raise CellError(len(converted), str(error)) from None
+        except ValueError as error:
+            reading.reject(row, str(error))
+            converted.append(None)
     return pa.array(converted, STRINGS if role is Role.TAGS else STRING)
 
 
@@ -113,7 +114,7 @@ def _text(value: object) -> str:
 
 def _tags(value: object) -> list[str]:
     if isinstance(value, str):
-        return id_text(value).split(SEPARATOR)
+        return split_tags(id_text(value))
     if isinstance(value, np.ndarray):
         value = value.tolist()
     members = value if isinstance(value, list | tuple | set | frozenset) else [value]

@@ -1,106 +1,104 @@
-"""Sources from files, chosen by their names' endings."""
+"""Sources from files, patterns and streams. A file's first bytes tell its format."""
 
-import codecs
-import json
+import glob
+import lzma
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import msgspec
 import pyarrow as pa
 
 from affinet.base.errors import InputError
 from affinet.events.arrow import reader
 from affinet.events.delimited import from_delimited
-from affinet.events.frames import from_arrow, from_rows
-from affinet.events.schema import MAX_LINE_BYTES
+from affinet.events.jsonlines import LOOKS_LIKE_JSON, from_json
+from affinet.events.reading import Reading
+from affinet.events.rejects import ENDING
 from affinet.events.source import Source
+from affinet.events.streams import blocks, unpacked
 
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_PARQUET = {".parquet", ".pq"}
 _JSON = {".jsonl", ".ndjson", ".json"}
-_UNSUPPORTED = {".xlsx", ".xlsm", ".xls", ".ods", ".zip", ".xz", ".7z", ".tar", ".tgz", ".feather", ".pkl"}
-_CHUNK = 1 << 20
+_UNSUPPORTED = {".7z", ".rar", ".tar", ".tgz", ".feather", ".arrow", ".pkl", ".sqlite", ".db", ".numbers"}
+_PARQUET = b"PAR1\x15"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_file(path: Path) -> Source:
-    name = str(path)
-    codec = _CODECS.get(path.suffix.lower())
-    ending = (Path(path.stem) if codec else path).suffix.lower()
-    if ending in _UNSUPPORTED:
-        raise InputError(
-            f"{name}: {ending} files are not read: use CSV, TSV, JSON Lines or Parquet, "
-            "plain or compressed as .gz, .bz2 or .zst"
-        )
+def is_file(data: object) -> bool:
+    return type(data) is not list and (isinstance(data, str | PathLike) or hasattr(data, "read"))
+
+
+def file_name(data: Any) -> str:
+    if isinstance(data, str | PathLike):
+        return str(fspath(data))
+    return str(getattr(data, "name", "the stream")).replace("<stdin>", "standard input")
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Turn what libraries raise for a missing, damaged or truncated file into `InputError`."""
     try:
-        with path.expanduser().open("rb") as file:
-            stream = pa.CompressedInputStream(file, codec) if codec else file
-            if ending in _PARQUET:
-                return _from_parquet(name, stream.read())
-            data = _read_text(name, stream)
+        yield
     except InputError:
         raise
-    except (OSError, ValueError, RuntimeError, pa.ArrowException) as error:
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        RuntimeError,
+        lzma.LZMAError,
+        zlib.error,
+        pa.ArrowException,
+    ) as error:
         raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    return _from_json(name, data) if ending in _JSON else from_delimited(name, data)
 
 
-def _read_text(name: str, stream: Any) -> bytearray:
-    """Return the stream's bytes, checked to be UTF-8, without a byte order mark."""
-    data = bytearray()
-    line_start = 0
-    while chunk := stream.read(_CHUNK):
-        last_break = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
-        if last_break >= 0:
-            line_start = len(data) + last_break + 1
-        data += chunk
-        if len(data) - line_start > MAX_LINE_BYTES:
+def open_files(data: Any, reading: Reading) -> Iterator[Source]:
+    if not isinstance(data, str | PathLike):
+        yield from _from_stream(file_name(data), data, None, reading)
+        return
+    for path in _paths(Path(data)):
+        if unsupported := _UNSUPPORTED & {ending.lower() for ending in path.suffixes[-2:]}:
             raise InputError(
-                f"{name} line {_line_at(data, line_start)}: longer than {MAX_LINE_BYTES >> 20} MiB"
+                f"{path}: {unsupported.pop()} files are not read: use CSV, JSON Lines, Parquet or a workbook"
             )
-    try:
-        data.decode()
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{name} line {_line_at(data, error.start)}: byte 0x{data[error.start]:02x} is not UTF-8 text: "
-            "save the file as UTF-8"
-        ) from None
-    if data.startswith(codecs.BOM_UTF8):
-        del data[: len(codecs.BOM_UTF8)]
-    return data
+        with blaming(str(path)), path.open("rb") as file:
+            yield from _from_stream(str(path), file, path, reading)
 
 
-def _line_at(data: bytearray, offset: int) -> int:
-    return 1 + data.count(b"\n", 0, offset) + data.count(b"\r", 0, offset) - data.count(b"\r\n", 0, offset)
+def _paths(given: Path) -> list[Path]:
+    """A name that exists is never a pattern."""
+    path = given.expanduser()
+    if path.exists() or glob.escape(str(path)) == str(path):
+        return [path]
+    found = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207  # It takes absolute ones.
+    # Spreadsheets keep a lock beside an open workbook.
+    paths = [one for one in found if one.is_file() and not one.name.endswith(ENDING) and one.name[:2] != "~$"]
+    if not paths:
+        raise InputError(f"{given} matches no file")
+    return paths
 
 
-def _from_parquet(name: str, data: bytes) -> Source:
-    import pyarrow.parquet
+def _from_stream(name: str, file: IO[bytes], path: Path | None, reading: Reading) -> Iterator[Source]:
+    chunks = unpacked(name, file)
+    first = next(chunks, b"")
+    content, endings = chain([first], chunks), {ending.lower() for ending in Path(name).suffixes[-2:]}
+    if first.startswith(_PARQUET):
+        from affinet.events.parquet import from_parquet
 
-    table = pyarrow.parquet.ParquetFile(reader(data)).read()
-    table.validate(full=True)  # Parquet's reader does not check that strings are UTF-8.
-    return from_arrow(name, table)
+        plain = path and path.is_file() and path.suffix.lower() in (".parquet", ".pq")
+        yield from from_parquet(name, pa.OSFile(str(path)) if plain else reader(b"".join(content)))
+    elif first.startswith(_WORKBOOKS):
+        from affinet.events.workbooks import from_workbook
 
-
-def _from_json(name: str, data: bytearray) -> Source:
-    if data[:1024].lstrip().startswith(b"["):
-        return from_rows(name, _decode(name, data, 1))
-    lines = data.splitlines()
-    filled = [number for number, line in enumerate(lines, 1) if line and not line.isspace()]
-    rows = [_decode(name, lines[number - 1], number) for number in filled]
-    return from_rows(name, rows, lambda row: f"line {filled[row]}")
-
-
-def _decode(name: str, data: bytearray, line: int) -> Any:
-    try:
-        try:
-            return msgspec.json.decode(data)
-        except msgspec.DecodeError:
-            # Slower, but it takes the NaN that Python programs write, and its errors have a position.
-            return json.loads(data.decode())
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{name} line {line + error.lineno - 1}: not valid JSON ({error.msg}, column {error.colno}): "
-            "write one object a line"
-        ) from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{name} line {line}: the JSON is nested too deeply or has a huge number") from None
+        yield from from_workbook(name, b"".join(content), reading)
+    else:
+        text = blocks(name, content, reading)
+        head = [block for block in [next(text, None)] if block]
+        if not (endings & _JSON or (head and LOOKS_LIKE_JSON.match(head[0].data))):
+            yield from from_delimited(name, chain(head, text), reading)
+        elif head:
+            yield from from_json(name, chain(head, text), reading)

@@ -8,23 +8,26 @@ import numpy as np
 import pyarrow as pa
 
 from affinet.base.errors import InputError
+from affinet.events.headers import is_known
 from affinet.events.problems import show
-from affinet.events.schema import ROLES, column_name
-from affinet.events.source import Cells, Source, row_number
+from affinet.events.reading import Reading
+from affinet.events.source import Cells, Source, as_json, row_number
 
 
-def open_frame(name: str, table: Any) -> Source:
+def open_frame(table: Any, reading: Reading) -> Source:
+    """A list is always rows, never paths, so that it may come from someone who is not trusted."""
+    name = reading.table
     if isinstance(table, list | tuple):
         return from_rows(name, table)
     if hasattr(table, "iloc") and hasattr(table, "columns"):
-        return _from_pandas(name, table)
+        return _from_pandas(name, table, reading)
     if hasattr(table, "collect_schema"):
         return _from_polars(name, table.collect() if hasattr(table, "collect") else table)
     if isinstance(table, pa.Table | pa.RecordBatch):
         return from_arrow(name, table)
     if isinstance(table, pa.RecordBatchReader):
         return from_arrow(name, table.read_all())
-    if isinstance(table, Iterable) and not isinstance(table, Mapping | bytes) and not hasattr(table, "read"):
+    if isinstance(table, Iterable) and not isinstance(table, Mapping | bytes):
         return from_rows(name, list(table))
     raise InputError(f"{name} must be a path, a frame or a list of dicts, not {type(table).__name__}")
 
@@ -34,7 +37,10 @@ def from_arrow(name: str, table: pa.Table | pa.RecordBatch) -> Source:
 
 
 def from_rows(
-    name: str, rows: list[Any] | tuple[Any, ...], locate: Callable[[int], str] = row_number
+    name: str,
+    rows: list[Any] | tuple[Any, ...],
+    locate: Callable[[int], str] = row_number,
+    earlier_keys: Iterable[object] = (),
 ) -> Source:
     if set(map(type, rows)) != {dict}:
         for number, row in enumerate(rows):
@@ -42,20 +48,20 @@ def from_rows(
                 raise InputError(
                     f"{name} {locate(number)}: {show(row)} is not a mapping of columns to values"
                 )
-    keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    keys = list(dict.fromkeys(chain(earlier_keys, chain.from_iterable(rows))))
 
     def cells(position: int) -> Cells:
         key = keys[position]
         return [row.get(key) for row in rows]
 
-    return Source(name, keys, len(rows), cells, locate)
+    return Source(name, keys, len(rows), cells, locate, lambda row: as_json(rows[row]))
 
 
-def _from_pandas(name: str, frame: Any) -> Source:
+def _from_pandas(name: str, frame: Any, reading: Reading) -> Source:
     columns = list(frame.items())
     for level in frame.index.names:
         # After `set_index("item_id")` or a `groupby`, a column lives in the index.
-        if level is not None and column_name(level) in ROLES and level not in frame.columns:
+        if level is not None and level not in frame.columns and is_known(level, reading):
             columns.append((level, frame.index.get_level_values(level)))
     headers = [header for header, _ in columns]
     return Source(name, headers, len(frame), lambda position: _pandas_cells(columns[position][1]))

@@ -2,12 +2,11 @@
 
 import logging
 import reprlib
+from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
-import numpy.typing as npt
-
 _SHOWN = 60
+_LISTED = 30
 _ESCAPES = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 
 
@@ -20,12 +19,6 @@ class CellError(Exception):
         self.cause = cause
 
 
-def refuse(bad: npt.NDArray[np.bool_], cause: str) -> None:
-    """Raise `CellError` for the first row marked in `bad`, if there is one."""
-    if bad.any():
-        raise CellError(int(bad.argmax()), cause)
-
-
 def show(value: object) -> str:
     """Return a value as messages quote it: short, on one line, and safe to print."""
     if isinstance(value, int) and value.bit_length() > 256:
@@ -34,6 +27,15 @@ def show(value: object) -> str:
         return reprlib.repr(value) if isinstance(value, list | tuple | dict | set) else str(value)[:_SHOWN]
     text = value[:_SHOWN].translate(_ESCAPES).encode(errors="backslashreplace").decode()
     return f'"{text}..."' if len(value) > _SHOWN else f'"{text}"'
+
+
+def listed(values: Sequence[object]) -> str:
+    shown = ", ".join(map(show, values[:_LISTED])) or "none"
+    return shown + ", ..." * (len(values) > _LISTED)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 @lru_cache(maxsize=1024)

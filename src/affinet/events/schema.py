@@ -7,6 +7,8 @@ MAX_ID_BYTES = 4096  # Room for a URL as an id.
 MAX_TEXT_BYTES = 1 << 20
 MAX_TAGS = 10_000
 MAX_LINE_BYTES = 32 << 20
+MAX_EXPANSION = 250  # Real tables compress 3 to 50 times.
+FREE_EXPANSION_BYTES = 16 << 20
 
 
 class Action(IntEnum):
@@ -84,5 +86,5 @@ TABLES = tuple(SCHEMAS)
 
 
 def column_name(header: object) -> str:
-    """Return a header in the schema's spelling: " User ID" is `user_id`."""
+    """Return a name in the schema's spelling: " Delete User" is `delete_user`."""
     return "_".join(str(header).lower().replace("-", " ").split())

@@ -1,20 +1,11 @@
 """A table before validation, the same for files and frames."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from os import PathLike
-from typing import Any, NamedTuple, Protocol, TypeAlias
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
-
-class Frame(Protocol):
-    """A pandas, Polars or Arrow table. None of their libraries is imported to recognise one."""
-
-    @property
-    def columns(self) -> Any: ...
-
-
-TableLike: TypeAlias = str | PathLike[str] | Frame | Iterable[Mapping[str, Any]]
 Cells: TypeAlias = list[Any] | pa.Array | pa.ChunkedArray
 
 
@@ -22,11 +13,28 @@ def row_number(row: int) -> str:
     return f"row {row + 1}"
 
 
+def numbered(word: str, numbers: Sequence[int]) -> Callable[[int], str]:
+    """Return a `locate` that holds on to nothing but `numbers`."""
+    return lambda row: f"{word} {numbers[row]}"
+
+
+def as_json(row: Mapping[Any, Any]) -> str:
+    """Return the text of a row that was never written as a line."""
+    return json.dumps({str(key): value for key, value in row.items()}, ensure_ascii=False, default=str)
+
+
+def cell(cells: Cells, row: int) -> Any:
+    try:
+        return cells[row] if isinstance(cells, list) else cells[row].as_py()
+    except (OverflowError, ValueError):  # A time past the year 9999
+        return cells[row].value
+
+
 class Source(NamedTuple):
-    """Raw columns, and the means to say where a row came from.
+    """Raw columns, and the means to say where a row came from. A file gives many, a few megabytes each.
 
     `cells` takes a position in `headers`, so a column that is ignored is never converted. `locate`
-    turns a row from 0 into "line 14" or "row 13". It runs only for an error, and may be slow.
+    turns a row from 0 into "line 14" or "row 13", and `text` into the row as it was written.
     """
 
     name: str
@@ -34,3 +42,5 @@ class Source(NamedTuple):
     rows: int
     cells: Callable[[int], Cells]
     locate: Callable[[int], str] = row_number
+    text: Callable[[int], str] | None = None
+    by_hand: bool = False  # A delimited file or a workbook, which cannot tell a word from a null

@@ -2,14 +2,16 @@
 
 import time
 from bisect import bisect_right
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from affinet.events.arrow import STRING, Mask, compute, from_numbers, given, numbers
-from affinet.events.columns import NULL_WORDS
+from affinet.events.arrow import STRING, Mask, compute, from_numbers, given, holds, matches, numbers, only
+from affinet.events.dates import INVALID, UNREAD, Micros, from_calendar, read_dates
+from affinet.events.decimals import plain_numbers
 from affinet.events.instants import (
     DAY,
     EARLIEST,
@@ -21,142 +23,181 @@ from affinet.events.instants import (
     UNIT_NAMES,
     USE_ISO,
     parse_date,
-    parse_number,
 )
-from affinet.events.problems import CellError, refuse, warn_once
+from affinet.events.problems import warn_once
+from affinet.events.reading import Reading
+from affinet.events.table import option
 
-Micros = npt.NDArray[np.int64]
+Numbers = npt.NDArray[Any]
 
-_ARROW_TICKS = dict(zip(("s", "ms", "us", "ns"), TICKS_PER_SECOND, strict=True))
+_UNITS = ("s", "ms", "us", "ns")
 _FUTURE = "is more than a day ahead of this computer's clock: check its unit and its year"
 _BULK_ROWS = 32  # Below this, parsing in Python is quicker than Arrow's calls.
 _YEARS = (1900, 2100)
 _COMPACT_DATES = (1900_00_00, 2100_00_00)
-_SPREADSHEET_DAYS = (36_526, 51_136)  # 2000 to 2039
+_SPREADSHEET_DAYS = (32_874, 51_136)  # 1990 to 2039
+_SPREADSHEET_1970 = 25_569
+_SPREADSHEET_ROUNDED = r"^\d([.,]\d{1,5})?E\+\d\d$"
 
 
-def read_times(column: pa.Array) -> pa.Array:
+def read_times(column: pa.Array, reading: Reading) -> pa.Array:
     """Return int64 microseconds since 1970, UTC, none more than a day ahead of the wall clock."""
     written = column.type == STRING
-    if written and len(column) >= _BULK_ROWS:
-        column = _cast_in_bulk(column)
+    if written:
+        column = _cast_plain(column)
     valid = given(column) if column.null_count else None
     if column.type == STRING:
-        micros, valid = _parse_each(column)
+        micros, valid = _from_text(column, reading)
     elif pa.types.is_timestamp(column.type):
-        values = numbers(column, np.int64)
-        micros = _scale(values, _ARROW_TICKS[column.type.unit], *_extent(values))
+        ticks = TICKS_PER_SECOND[_UNITS.index(column.type.unit)]
+        micros = _scale(numbers(column, np.int64), ticks, reading)
     elif pa.types.is_floating(column.type):
         values = numbers(column, np.float64)
         valid = given(column) & ~np.isnan(values)
-        micros = _from_epochs(np.where(valid, values, 0), written)
+        micros = _from_numbers(np.where(valid, values, 0), written, reading)
     else:
-        micros = _from_epochs(numbers(column, np.int64), written)
+        micros = _from_numbers(numbers(column, np.int64), written, reading)
     return from_numbers(micros, pa.int64(), valid)
 
 
-def _cast_in_bulk(column: pa.Array) -> pa.Array:
-    """Return the column as numbers or timestamps if every cell has the same form, else unchanged."""
+def _cast_plain(column: pa.Array) -> pa.Array:
+    """Return the column as integers or timestamps if every cell is plainly one, else unchanged."""
+    if len(column) < _BULK_ROWS:
+        with suppress(ValueError):
+            micros = [None if cell is None else parse_date(cell) for cell in column.to_pylist()]
+            return pa.array(micros, pa.timestamp("us"))
     pc = compute()
-    # Arrow also reads "0x1f" as an integer and "inf" as a float, so look before casting.
+    # Arrow also reads "0x1f" as an integer, so look before casting.
     if pc.all(pc.ascii_is_decimal(column)).as_py():
         kinds = [pa.int64()]
-    elif pc.all(pc.match_substring_regex(column, r"^-?\d{1,15}(\.\d*)?$")).as_py():
-        kinds = [pa.float64()]
     else:
-        kinds = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
+        kinds = [pa.timestamp("us", zone) for zone in (None, "UTC")]
     for kind in kinds:
-        try:
+        with suppress(pa.ArrowInvalid):
             column.slice(0, _BULK_ROWS).cast(kind)  # A cast that fails is slow on a long column.
             return column.cast(kind)
-        except pa.ArrowInvalid:
-            continue
     return column
 
 
-def _parse_each(column: pa.Array) -> tuple[Micros, Mask]:
-    rows = len(column)
-    dates, valid = np.zeros(rows, np.int64), np.ones(rows, np.bool_)
-    epochs: list[int | float] = [0] * rows
-    for row, cell in enumerate(column.to_pylist()):
-        text = (cell or "").strip()
-        number = parse_number(text)
-        if number is not None:
-            if not abs(number) < 2**63:
-                raise CellError(row, NOT_A_DATE)
-            epochs[row] = number
-        elif text.lower() in NULL_WORDS:
-            valid[row] = False
-        else:
-            try:
-                dates[row] = parse_date(text)
-            except ValueError as error:
-                raise CellError(row, str(error)) from None
-    if not any(epochs):
-        return _scale(dates, SECOND, *_extent(dates)), valid
-    values = np.array(epochs)
-    if dates.any():
-        refuse((values >= _YEARS[0]) & (values < _YEARS[1]), f"looks like a year among dates: {USE_ISO}")
-    return _scale(dates, SECOND, *_extent(dates)) + _from_epochs(values, written=True), valid
+def _from_text(column: pa.Array, reading: Reading) -> tuple[Micros, Mask]:
+    column = compute().utf8_trim_whitespace(column)
+    dates = read_dates(column, reading)
+    micros = _scale(dates.micros, SECOND, reading)
+    if not dates.numeric.any():
+        return micros, dates.dated
+    column = only(column, dates.numeric)
+    unit = reading.options.time_unit
+    if unit is None and holds(column, b"E+") and (rounded := matches(column, _SPREADSHEET_ROUNDED)).any():
+        advice = f"export it again with all its digits, or pass {option('time_unit', 'mixed')}"
+        reading.ask(rounded, f"looks like an epoch that a spreadsheet has rounded: {advice}")
+    column = plain_numbers(column, reading, UNREAD)
+    values = numbers(column.cast(pa.float64()), np.float64)
+    if np.abs(values).max() < 2**63 and not holds(column, b".", b"e", b"E"):
+        values = numbers(column.cast(pa.int64()), np.int64)
+    if unit is None and dates.dated.any():
+        years = (values >= _YEARS[0]) & (values < _YEARS[1])
+        reading.refuse(
+            years, f"looks like a year among dates: {USE_ISO}, or pass {option('time_unit', 'year')}"
+        )
+    return micros + _from_numbers(values, True, reading), dates.dated | dates.numeric
 
 
-def _extent(values: npt.NDArray[Any]) -> tuple[int | float, int | float]:
+def _extent(values: Numbers) -> tuple[int | float, int | float]:
     # On short arrays, `argmin` costs a quarter of `min`.
     return values.item(values.argmin()), values.item(values.argmax())
 
 
-def _from_epochs(values: npt.NDArray[Any], written: bool) -> Micros:
+def _from_numbers(values: Numbers, written: bool, reading: Reading) -> Micros:
     """Scale numbers by the one unit that their size shows. Zero, which stands in for null, fits any."""
     low, high = _extent(values)
+    if low <= -(2**63) or high >= 2**63:
+        huge = (values <= -(2**63)) | (values > 2**63 - 1)
+        reading.refuse(huge, NOT_A_DATE)
+        values = np.where(huge, 0, values)
+        low, high = _extent(values)
+    if reading.options.time_unit:
+        return _from_unit(values, reading.options.time_unit, reading)
     unit = bisect_right(UNIT_BOUNDS, abs(high))
     if low < 0 or bisect_right(UNIT_BOUNDS, low) != unit:
-        unit = _common_unit(values)
-    _check_not_calendar(values, high, written)
-    return _scale(values, TICKS_PER_SECOND[unit], low, high)
+        units = _units(values)
+        unit = int(np.bincount(units[values != 0]).argmax())
+        for other in set(range(len(_UNITS))) - {unit}:
+            odd = (units == other) & (values != 0)
+            cause = f"looks like {UNIT_NAMES[other]}, but other rows are in {UNIT_NAMES[unit]}"
+            reading.refuse(odd, f"{cause}: fix it, or pass {option('time_unit', 'mixed')}")
+        values = np.where(units == unit, values, 0)
+        high = values.max()
+    if high:
+        _check_not_calendar(values, high, written, reading)
+        reading.note(f"epochs are in {UNIT_NAMES[unit]}")
+    return _scale(values, TICKS_PER_SECOND[unit], reading)
 
 
-def _common_unit(values: npt.NDArray[Any]) -> int:
-    sizes = np.abs(values)
-    refuse((sizes < 0) | np.isinf(sizes), NOT_A_DATE)  # The lowest int64 has no absolute value.
-    units = np.searchsorted(UNIT_BOUNDS, sizes, side="right")
-    usual = int(np.bincount(units[values != 0]).argmax())
-    odd = (units != usual) & (values != 0)
-    refuse(odd, f"looks like {UNIT_NAMES[units[odd.argmax()]]}, but other rows are in {UNIT_NAMES[usual]}")
-    return usual
+def _units(values: Numbers) -> Numbers:
+    return np.searchsorted(UNIT_BOUNDS, np.abs(values), side="right").astype(np.int8)
 
 
-def _check_not_calendar(values: npt.NDArray[Any], high: float, written: bool) -> None:
+def _from_unit(values: Numbers, unit: str, reading: Reading) -> Micros:
+    if unit in _UNITS:
+        return _scale(values, TICKS_PER_SECOND[_UNITS.index(unit)], reading)
+    if unit == "mixed":
+        units = _units(values)
+        parts = (np.where(units == index, values, 0) for index in range(len(_UNITS)))
+        return np.sum([_scale(*pair, reading) for pair in zip(parts, TICKS_PER_SECOND, strict=True)], axis=0)
+    if unit == "excel":  # Whose days hold no more than milliseconds
+        millis = np.rint((values - _SPREADSHEET_1970) * (DAY / 1000))
+        return _scale(np.where(values != 0, millis, 0), 1000, reading)
+    micros = _from_digits(np.clip(values, 0, 10**4) * 10**4 + 101 if unit == "year" else values)
+    reading.refuse((micros == INVALID) & (values != 0), NOT_A_DATE)
+    return _scale(np.where(micros == INVALID, 0, micros), SECOND, reading)
+
+
+def _from_digits(values: Numbers) -> Micros:
+    """Read 20240131, 202401310930 or 20240131093000. Anything else is `INVALID`."""
+    whole = values.astype(np.int64)
+    padded = whole * np.select([whole < 10**8, whole < 10**12], [10**6, 10**2], 1)
+    month, day, hour, minute, second = (padded // 10**place % 100 for place in (8, 6, 4, 2, 0))
+    days = from_calendar(np.clip(padded // 10**10, 0, 10**4), month, day)
+    real = (
+        (whole == values) & (whole >= 10**7) & (days != INVALID) & (hour < 24) & (minute < 60) & (second < 60)
+    )
+    return np.where(real, days + (hour * 3600 + minute * 60 + second) * SECOND, INVALID)
+
+
+def _check_not_calendar(values: Numbers, high: float, written: bool, reading: Reading) -> None:
     """Catch dates that look like epoch numbers, which would all land in the 1970s.
 
-    Counters and seconds from a start are valid times too, so only digits that can hardly be anything
-    else are refused. The doubtful cases get a warning.
+    Counters and seconds from a start are valid times too. A file is asked about. A program's own
+    numbers get a warning, unless they can hardly be anything but dates.
     """
-    per_day = 10**4 if high > 10**11 else 1  # 202401310930 also gives the hour and minute.
-    if _COMPACT_DATES[0] <= high // per_day < _COMPACT_DATES[1]:
+    if any(_COMPACT_DATES[0] <= high // per_day < _COMPACT_DATES[1] for per_day in (1, 10**4, 10**6)):
         distinct = np.unique(values[values != 0])
-        days = distinct // per_day
-        month, day = np.divmod(days % 10**4, 100)
-        if ((days >= _COMPACT_DATES[0]) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
-            if written or len(distinct) > 3:
-                refuse(values != 0, f"looks like a date, not an epoch: {USE_ISO}")
-            _doubt("dates without hyphens")
-    for (first, last), guess in ((_YEARS, "years"), (_SPREADSHEET_DAYS, "a spreadsheet's day numbers")):
-        if first <= high < last and first <= values[values != 0].min() < high:
-            _doubt(guess)
+        # A few mistyped dates must not turn all the others into epochs.
+        if (_from_digits(distinct) != INVALID).mean() > 0.5:
+            _doubt(values, "a date without hyphens", "yyyymmdd", written or len(distinct) > 3, reading)
+    elif _YEARS[0] <= high < _YEARS[1] and _YEARS[0] <= values[values != 0].min() < high:
+        _doubt(values, "a year", "year", False, reading)
+    elif _SPREADSHEET_DAYS[0] <= high < _SPREADSHEET_DAYS[1]:
+        low = values[values != 0].min()
+        if _SPREADSHEET_DAYS[0] <= low and (low < high or reading.from_file):
+            _doubt(values, "a spreadsheet's day number", "excel", False, reading)
 
 
-def _doubt(guess: str) -> None:
-    warn_once(f"Some timestamps look like {guess} but are read as epoch numbers: {USE_ISO}.")
+def _doubt(values: Numbers, guess: str, unit: str, sure: bool, reading: Reading) -> None:
+    choice = option("time_unit", unit, "s")
+    if sure or reading.from_file:
+        reading.ask(values != 0, f"looks like {guess}, not an epoch: pass {choice}")
+    warn_once(f"Timestamps that look like {guess} are read as epoch numbers. To choose, pass {choice}.")
 
 
-def _scale(values: npt.NDArray[Any], ticks: int, low: float, high: float) -> Micros:
+def _scale(values: Numbers, ticks: int, reading: Reading) -> Micros:
     """Return a new array of microseconds. The range is checked first, so nothing overflows."""
-    latest = (time.time_ns() // 1000 + DAY) * ticks // SECOND
-    if high > latest:
-        refuse(values > latest, _FUTURE)
-    earliest = EARLIEST * ticks // SECOND
-    if low < earliest:
-        refuse(values < earliest, OUT_OF_RANGE)
+    low, high = _extent(values)
+    earliest, latest = EARLIEST * ticks // SECOND, (time.time_ns() // 1000 + DAY) * ticks // SECOND
+    if high > latest or low < earliest:
+        reading.refuse(values > latest, _FUTURE)
+        reading.refuse(values < earliest, OUT_OF_RANGE)
+        values = np.where((values > latest) | (values < earliest), 0, values)
     if values.dtype.kind == "f":
         return np.rint(values * (SECOND / ticks)).astype(np.int64)
     return values * (SECOND // ticks) if ticks <= SECOND else values // (ticks // SECOND)

@@ -1,0 +1,185 @@
+"""Where a table starts in a file or on a sheet, and what separates its cells.
+
+General sniffers guess from the shape of the text. Here the header is the line that names the table's
+columns, which also shows the delimiter.
+"""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from affinet.base.errors import InputError
+from affinet.events.headers import match, names_in_order, recognised
+from affinet.events.problems import counted, listed, show
+from affinet.events.reading import Reading
+from affinet.events.schema import SCHEMAS
+from affinet.events.table import option
+
+SAMPLE_LINES = 100
+DOUBLE_COLON = "\x1f"  # What :: is replaced by, since parsers take one character
+DELIMITERS = {
+    ",": "commas",
+    "\t": "tabs",
+    ";": "semicolons",
+    DOUBLE_COLON: "::",
+    "|": "bars",
+    " ": "spaces",
+}
+
+_WIDEST_HEADER = 1 << 18
+
+
+class Row(NamedTuple):
+    """One of the first lines, split in one way. A `#` that opens it is not among its `cells`."""
+
+    start: int
+    end: int
+    cells: list[str]
+    comment: bool = False
+    padded: bool = False
+
+
+class Layout(NamedTuple):
+    """`padded` files put spaces around their delimiters, as in `user_id, item_id`."""
+
+    delimiter: str
+    padded: bool
+    headers: list[str]
+    start: int  # How many lines come before the rows
+
+
+def split_sample(lines: list[str], skip: int, quotes: bool) -> dict[str, list[Row]]:
+    """Return the first lines that are not blank, as each delimiter would split them."""
+    filled = [number for number, line in enumerate(lines) if number >= skip and line.strip()][:SAMPLE_LINES]
+    sample: dict[str, list[Row]] = {}
+    for delimiter in DELIMITERS:
+        rows = sample[delimiter] = []
+        for number in filled:
+            if not rows or number >= rows[-1].end:
+                rows.append(_split(lines, number, delimiter, quotes))
+    return sample
+
+
+def _split(lines: list[str], number: int, delimiter: str, quotes: bool) -> Row:
+    texts = [line[:_WIDEST_HEADER] for line in lines[number : number + 20]]
+    if comment := texts[0].startswith(("#", "% ")):
+        texts = [texts[0].lstrip("#%").lstrip(" ")]
+    if delimiter == DOUBLE_COLON:
+        texts = [text.replace("::", DOUBLE_COLON) for text in texts]
+    if delimiter == " ":
+        texts[0] = " ".join(texts[0].split()) + "\n"
+    parser = cell_reader(texts, delimiter, True, quotes)
+    try:
+        cells, used = next(parser), parser.line_num
+    except csv.Error:
+        cells, used = texts[0].split(delimiter), 1
+    # One stray space in the header says nothing about the rows, whose ids may hold spaces.
+    gaps = re.findall(f"( ?){re.escape(delimiter)}( ?)", re.sub(r'"[^"]*"', "name", texts[0]))
+    padded = delimiter != " " and bool(gaps) and all(before or after for before, after in gaps)
+    return Row(number, number + used, [cell.strip() for cell in cells], comment, padded)
+
+
+def cell_reader(lines: Iterable[str], delimiter: str, padded: bool, quotes: bool) -> Any:
+    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, quoting=quoting, strict=True)
+
+
+def find_layout(name: str, sample: dict[str, list[Row]], reading: Reading) -> Layout:
+    """`sample` starts after the lines that the caller said to skip."""
+    sample = {delimiter: [row for row in rows if any(row.cells)] for delimiter, rows in sample.items()}
+    sample = {delimiter: rows for delimiter, rows in sample.items() if rows}
+    if not sample:
+        raise InputError(f"{name} is empty: it needs a header line that names the columns")
+    names = names_in_order(reading)
+    return _by_header(name, sample, reading) if names is None else _by_names(name, sample, names, reading)
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row.cells))
+
+
+def _width(cells: Sequence[str]) -> int:
+    """Count cells, but not the empty ones at the end."""
+    return next((count for count in range(len(cells), 0, -1) if cells[count - 1]), 0)
+
+
+def _by_header(name: str, sample: dict[str, list[Row]], reading: Reading) -> Layout:
+    required = set(SCHEMAS[reading.table].required)
+
+    def merit(choice: tuple[str, int]) -> tuple[int, ...]:
+        delimiter, index = choice
+        row, below = sample[delimiter][index], sample[delimiter][index + 1 : index + 6]
+        known, several = recognised(row.cells, reading), _filled(row) > 1
+        fits = not below or any(
+            _width(other.cells) <= len(row.cells) for other in below if _filled(other) > 1
+        )
+        fits = fits if several else all(_filled(other) == 1 for other in below)
+        plain = several and delimiter != " "
+        return required <= known, fits, not row.comment, plain, -row.start, len(known), _filled(row)
+
+    choices = [(delimiter, index) for delimiter, rows in sample.items() for index in range(len(rows))]
+    if reading.options.skip_lines is not None:
+        choices = [choice for choice in choices if choice[1] == 0]
+    delimiter, index = max(choices, key=merit)
+    above, (header, *below) = sample[delimiter][:index], sample[delimiter][index:]
+    positions = match(name, header.cells, reading).positions
+    if above and _is_a_row(above[-1], header, [positions[column][0] for column in required]):
+        raise InputError(
+            f"{name} line {above[-1].start + 1}: looks like a row, but the header is on line "
+            f"{header.end}: move the header to the top, or pass {option('skip_lines', header.start)}"
+        )
+    reading.passed["title or comment line"] += len(above)
+    headers = header.cells
+    # Some programs end each row with a delimiter but not the header, or the other way round.
+    if len(widths := {len(row.cells) for row in below if not row.comment}) == 1:
+        width, used = widths.pop(), max(_width(row.cells) for row in below if not row.comment)
+        if used <= _width(headers) <= width:
+            headers = (headers + [""] * width)[:width]
+    return Layout(delimiter, header.padded, headers, header.end)
+
+
+def _is_a_row(row: Row, header: Row, ids: list[int]) -> bool:
+    """Tell a row, which sorting or joining files has put above the header, from a title."""
+    if row.comment or row.end != header.start or len(row.cells) != len(header.cells):
+        return False
+    words = (row.cells[position] for position in ids)
+    return not row.padded and all(word and " " not in word and not word.endswith(":") for word in words)
+
+
+def _by_names(name: str, sample: dict[str, list[Row]], names: list[str], reading: Reading) -> Layout:
+    def fitting(delimiter: str) -> int:
+        return sum(len(row.cells) == len(names) for row in sample[delimiter] if not row.comment)
+
+    def merit(delimiter: str) -> tuple[bool, int, int]:
+        # Dates and titles hold spaces, so those count only if nothing else splits most lines.
+        split = sum(len(row.cells) > 1 for row in sample[delimiter]) * (len(names) > 1)
+        return delimiter != " " and 2 * split > len(sample[delimiter]), fitting(delimiter), split
+
+    delimiter = max(sample, key=merit)
+    rows, told = sample[delimiter], reading.options.skip_lines is not None
+    if not fitting(delimiter) and (row := next((row for row in rows if not row.comment), None)):
+        raise InputError(
+            f"{name} line {row.start + 1}: {listed(row.cells)} is {counted(len(row.cells), 'cell')}, but "
+            f"{len(names)} columns were named: name them all, with _ for one to leave out"
+        )
+    # Comment lines are left to the reader of rows, which knows them from ids.
+    first = next((row for row in rows if not row.comment and (_filled(row) > 1 or len(names) == 1)), rows[0])
+    titles = [] if told else [row for row in rows[: rows.index(first)] if not row.comment]
+    start = titles[-1].end if titles else reading.options.skip_lines or 0
+    if len(recognised(first.cells, reading)) >= min(2, len(names)) and not told:
+        titles, start = [*titles, first], first.end
+    elif not told and _is_unlike(first, rows[rows.index(first) + 1 :]):
+        raise InputError(
+            f"{name} line {first.start + 1}: {show(delimiter.join(first.cells))} may be a header or a row: "
+            f"pass {option('skip_lines', first.end, first.start)}"
+        )
+    reading.passed["title or header line"] += len(titles)
+    return Layout(delimiter, first.padded, names, start)
+
+
+def _is_unlike(first: Row, below: list[Row]) -> bool:
+    """Say whether a line has no digit, though some column has one in every row below it."""
+    digit = re.compile(r"\d").search
+    columns = zip(*(row.cells for row in below if len(row.cells) == len(first.cells)), strict=True)
+    return not any(map(digit, first.cells)) and any(all(map(digit, cells)) for cells in columns)
