@@ -25,16 +25,6 @@ ROWS = [
 SAMPLE = [{**row, "timestamp": row["timestamp"] and row["timestamp"] // SECOND} for row in ROWS]
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="table.csv"):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return write
-
-
 def rows(path):
     return read_batch(path).interactions.to_pylist()
 
@@ -183,6 +173,8 @@ def test_any_text_reads_as_a_strict_parser_reads_it(tmp_path_factory, pieces):
         ]
     except csv.Error:
         expected = [[]]
+    if all(len(row) == len(expected[0]) and not "".join(row[2:]).strip() for row in expected):
+        expected = [row[:2] for row in expected]  # Every row ends in delimiters.
     if all(len(row) == 2 and all(row) for row in expected):
         table = read_batch(path).interactions
         assert [list(row.values()) for row in (table.to_pylist() if table else [])] == expected

@@ -88,7 +88,7 @@ def _tables(context: Context, given: dict[str, Any]) -> Tables:
 
     from affinet.events import Table
 
-    shared = {"skip_bad": given["skip_bad"], "rejects": given["rejects"] or "."}
+    shared: dict[str, Any] = {"skip_bad": given["skip_bad"], "rejects": given["rejects"] or "."}
     shared |= {"keep_ids": given["keep_ids"], "quotes": not given["no_quotes"]}
     options = {name: shared | {"mutual": given["mutual"] and name == "follows"} for name in files}
     for field in _VALUES:

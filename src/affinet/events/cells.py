@@ -108,6 +108,15 @@ def _number(value: object, cause: str = NOT_A_NUMBER) -> str:
     raise ValueError(cause)
 
 
+def weight_text(value: object) -> str | None:
+    """A number is spelled with no decimal mark, since text in the same column may use a comma."""
+    if value is None:
+        return None
+    text = _number(value)
+    whole, point, fraction = text.partition(".")
+    return f"{whole}{fraction}e-{len(fraction)}" if point and fraction.isdigit() and value != text else text
+
+
 def _text(value: object) -> str:
     return _number(value, "is not text").removesuffix(".0" if isinstance(value, float) else "")
 
@@ -130,6 +139,6 @@ _CONVERTERS: dict[Role, Callable[[object], object]] = {
     Role.ID: _id,
     Role.TEXT: _text,
     Role.TIME: _time,
-    Role.WEIGHT: _number,
+    Role.WEIGHT: weight_text,
     Role.TAGS: _tags,
 }

@@ -86,6 +86,7 @@ def check_typed_ids(file: str, column: pa.Array, reading: Reading) -> None:
     elif padded := next((cell for cell in ids if cell != cell.strip()), None):
         message = f"{where} {show(padded)} keeps its spaces, and differs from {show(padded.strip())}."
         reading.warn("spaces", message)
-    if reading.options.null is None and (word := next((w for w in _NULL_LIKE if ids.count(w) > 1), None)):
+    if reading.options.null is None and (odd := among(column, _NULL_LIKE)).any():
+        word = column[int(odd.argmax())].as_py()
         advice = f"If it means that there is none, pass {option('null', word)}."
         reading.warn("null", f"{where} {show(word)} is kept as typed. {advice}")

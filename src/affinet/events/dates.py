@@ -30,7 +30,7 @@ _MONTH_NUMBERS = {name[:size]: n for n, name in enumerate(_MONTHS, 1) for size i
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _CLOCK = (
     r"(?P<hour>00?)(?::(?P<minute>00)(?::(?P<second>00)(?:[.,](?P<fraction>0+))?)?)?"
-    r"(?:\s?(?P<half>[ap])\.?m\.?)?"
+    r"(?:\s*(?P<half>[ap])\.?m\.?)?"
 )
 _OFFSET = r"(?P<sign>[+-])(?P<zone_hour>00)(?::?(?P<zone_minute>00)(?::(?P<zone_second>00))?)?"
 _ZONE = rf"\s*(?:z|utc|gmt)?(?:{_OFFSET})?"

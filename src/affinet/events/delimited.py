@@ -21,6 +21,8 @@ from affinet.events.schema import MAX_LINE_BYTES
 from affinet.events.source import Source, numbered
 from affinet.events.streams import Block, count_lines
 
+_FIRST_LINES = 20 * SAMPLE_LINES  # Blank lines and quoted breaks are not sampled.
+
 
 def from_delimited(name: str, blocks: Iterator[Block], reading: Reading) -> Iterator[Source]:
     # The limit is the whole process's, so it is only ever raised.
@@ -45,7 +47,7 @@ def from_delimited(name: str, blocks: Iterator[Block], reading: Reading) -> Iter
 def _start(name: str, blocks: Iterator[Block], reading: Reading) -> tuple[Layout, Block]:
     """Return the layout, and the first block of rows."""
     skip, data = reading.options.skip_lines or 0, b""
-    wanted = skip + 20 * SAMPLE_LINES
+    wanted = skip + _FIRST_LINES
     for block in blocks:
         data += block.data
         if count_lines(data) >= wanted or len(data) > MAX_LINE_BYTES:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from affinet.base.errors import InputError
 from affinet.events.headers import match, names_in_order, recognised
-from affinet.events.problems import counted, listed, show
+from affinet.events.problems import counted, listed
 from affinet.events.reading import Reading
 from affinet.events.schema import SCHEMAS
 from affinet.events.table import option
@@ -81,7 +81,7 @@ def _split(lines: list[str], number: int, delimiter: str, quotes: bool) -> Row:
 
 
 def cell_reader(lines: Iterable[str], delimiter: str, padded: bool, quotes: bool) -> Any:
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, quoting=quoting, strict=True)
 
 
@@ -124,7 +124,7 @@ def _by_header(name: str, sample: dict[str, list[Row]], reading: Reading) -> Lay
     delimiter, index = max(choices, key=merit)
     above, (header, *below) = sample[delimiter][:index], sample[delimiter][index:]
     positions = match(name, header.cells, reading).positions
-    if above and _is_a_row(above[-1], header, [positions[column][0] for column in required]):
+    if above and _has_rows(above, header, [positions[column][0] for column in required]):
         raise InputError(
             f"{name} line {above[-1].start + 1}: looks like a row, but the header is on line "
             f"{header.end}: move the header to the top, or pass {option('skip_lines', header.start)}"
@@ -139,12 +139,18 @@ def _by_header(name: str, sample: dict[str, list[Row]], reading: Reading) -> Lay
     return Layout(delimiter, header.padded, headers, header.end)
 
 
-def _is_a_row(row: Row, header: Row, ids: list[int]) -> bool:
-    """Tell a row, which sorting or joining files has put above the header, from a title."""
-    if row.comment or row.end != header.start or len(row.cells) != len(header.cells):
+def _has_rows(above: list[Row], header: Row, ids: list[int]) -> bool:
+    """Tell rows, which sorting or joining files has put above the header, from titles."""
+    width = len(header.cells)
+    full = [
+        row for row in above if not row.comment and len(row.cells) == width and _filled(row) >= min(2, width)
+    ]
+    if len(full) > 3:
+        return True
+    if not full or full[-1].end != header.start or full[-1].padded:
         return False
-    words = (row.cells[position] for position in ids)
-    return not row.padded and all(word and " " not in word and not word.endswith(":") for word in words)
+    words = (full[-1].cells[position] for position in ids)
+    return all(word and " " not in word and not word.endswith(":") for word in words)
 
 
 def _by_names(name: str, sample: dict[str, list[Row]], names: list[str], reading: Reading) -> Layout:
@@ -157,25 +163,31 @@ def _by_names(name: str, sample: dict[str, list[Row]], names: list[str], reading
         return delimiter != " " and 2 * split > len(sample[delimiter]), fitting(delimiter), split
 
     delimiter = max(sample, key=merit)
-    rows, told = sample[delimiter], reading.options.skip_lines is not None
+    rows = sample[delimiter]
     if not fitting(delimiter) and (row := next((row for row in rows if not row.comment), None)):
         raise InputError(
             f"{name} line {row.start + 1}: {listed(row.cells)} is {counted(len(row.cells), 'cell')}, but "
             f"{len(names)} columns were named: name them all, with _ for one to leave out"
         )
-    # Comment lines are left to the reader of rows, which knows them from ids.
-    first = next((row for row in rows if not row.comment and (_filled(row) > 1 or len(names) == 1)), rows[0])
-    titles = [] if told else [row for row in rows[: rows.index(first)] if not row.comment]
-    start = titles[-1].end if titles else reading.options.skip_lines or 0
-    if len(recognised(first.cells, reading)) >= min(2, len(names)) and not told:
-        titles, start = [*titles, first], first.end
-    elif not told and _is_unlike(first, rows[rows.index(first) + 1 :]):
+    first = next((row for row in rows if not row.comment and _filled(row) >= min(2, len(names))), rows[0])
+    start = reading.options.skip_lines
+    if start is None:
+        start = _first_line_of_rows(name, rows, first, reading)
+    return Layout(delimiter, first.padded, names, start)
+
+
+def _first_line_of_rows(name: str, rows: list[Row], first: Row, reading: Reading) -> int:
+    """Pass titles, and a header that the caller's names replace. The reader of rows judges comments."""
+    required, index = set(SCHEMAS[reading.table].required), rows.index(first)
+    headers = [row for row in rows[: index + 1] if required <= recognised(row.cells, reading)]
+    if not headers and _is_unlike(first, rows[index + 1 :]):
         raise InputError(
-            f"{name} line {first.start + 1}: {show(delimiter.join(first.cells))} may be a header or a row: "
+            f"{name} line {first.start + 1}: {listed(first.cells)} may be a header or a row: "
             f"pass {option('skip_lines', first.end, first.start)}"
         )
-    reading.passed["title or header line"] += len(titles)
-    return Layout(delimiter, first.padded, names, start)
+    passed = [row for row in rows[:index] if not row.comment and row not in headers] + headers
+    reading.passed["title or header line"] += len(passed)
+    return max((row.end for row in passed), default=0)
 
 
 def _is_unlike(first: Row, below: list[Row]) -> bool:

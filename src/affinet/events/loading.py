@@ -11,7 +11,7 @@ import pyarrow as pa
 from affinet.base.errors import InputError
 from affinet.events.actions import read_actions
 from affinet.events.arrow import STRING, STRINGS, compute, from_mask, given, only
-from affinet.events.cells import to_arrow
+from affinet.events.cells import to_arrow, weight_text
 from affinet.events.columns import check_typed_ids, read_strings, spell_numbers, without_null_words
 from affinet.events.decimals import read_weights
 from affinet.events.headers import Match, match
@@ -20,7 +20,7 @@ from affinet.events.reading import Reading, Reject
 from affinet.events.schema import MAX_ID_BYTES, MAX_TEXT_BYTES, ROLES, SCHEMAS, Role
 from affinet.events.source import Cells, Source, as_json, cell
 from affinet.events.tags import SEPARATOR, read_tags
-from affinet.events.times import read_times
+from affinet.events.times import cast_plain, read_times
 
 
 class _Part(NamedTuple):
@@ -63,7 +63,7 @@ class Loader:
             cells = source.cells(positions[0])
             try:
                 if len(positions) > 1:
-                    cells = self._joined([cells, *map(source.cells, positions[1:])])
+                    cells = self._joined([cells, *map(source.cells, positions[1:])], source.by_hand)
                 column = self._convert(source, cells, source.headers[positions[0]])
             except CellError as error:
                 raise self._failure(self._rows + error.row, cell(cells, error.row), error.cause) from None
@@ -76,13 +76,15 @@ class Loader:
             return None
         reading.offset = 0
         try:
-            for name in filter(self._chunks.__contains__, self._schema.columns):
+            # The columns that shrink go first, to make room for joining the others.
+            for name in sorted(self._chunks, key=lambda name: name not in ("timestamp", "weight")):
                 reading.column = name
                 columns[name] = whole = self._whole(self._chunks.pop(name))
                 if name == "timestamp":
                     columns[name] = read_times(whole, reading)
                 elif name == "weight":
                     columns[name] = read_weights(whole, reading)
+            columns = {name: columns[name] for name in self._schema.columns if name in columns}
             if reading.table == "actions":
                 reading.column, whole = "action", columns["action"]
                 columns = read_actions(columns, reading)
@@ -102,10 +104,10 @@ class Loader:
             ignored, known = listed(sorted(found.ignored, key=str)), ", ".join(self._schema.columns)
             warn_once(f"Ignoring {ignored} in {self.reading.table}, whose columns are {known}.")
 
-    def _joined(self, parts: list[Cells]) -> pa.Array:
+    def _joined(self, parts: list[Cells], by_hand: bool) -> pa.Array:
         """Join a title and a body, or a date and a time of day."""
         texts = [to_arrow(part, Role.TEXT, self.reading).cast(STRING) for part in parts]
-        texts = [without_null_words(text, self.reading) for text in texts]
+        texts = [without_null_words(text, self.reading) if by_hand else text for text in texts]
         joined = compute().binary_join_element_wise(*texts, pa.scalar(" ", STRING), null_handling="replace")
         return only(compute().utf8_trim_whitespace(joined), np.logical_or.reduce(list(map(given, texts))))
 
@@ -117,6 +119,8 @@ class Loader:
             column = without_null_words(column, reading)
             if role is Role.ID:
                 check_typed_ids(source.name, column, reading)
+        if role is Role.TIME and reading.from_file and column.type == STRING:
+            return cast_plain(compute().utf8_trim_whitespace(column))
         if role is Role.TIME or role is Role.WEIGHT:
             return column
         if role is Role.TAGS:
@@ -137,6 +141,8 @@ class Loader:
             return chunks[0]
         kinds = {chunk.type for chunk in chunks.values()}
         kind = kinds.pop() if len(kinds) == 1 else STRING
+        if len(kinds) > 1 and self.reading.column == "weight":
+            chunks = {at: pa.array(map(weight_text, part.to_pylist()), STRING) for at, part in chunks.items()}
         sizes = np.diff([*(part.start for part in self._parts), self._rows])
         return pa.concat_arrays(
             [chunks[at].cast(kind) if at in chunks else pa.nulls(size, kind) for at, size in enumerate(sizes)]

@@ -25,8 +25,8 @@ _BROKEN_QUOTE = (
     f"inside it, or, if the file never quotes cells, pass {_NO_QUOTES}"
 )
 _REMARK = re.compile(r"#(?:[ #]|\s*$)")
-# The rules and the count that database shells print, and the end mark of DOS and of PostgreSQL's COPY
-_DECORATION = re.compile(r"(?=.*---)(?:[-:= ]*[+|])+[-:= ]*|\(\d+ rows?\)|\x1a|\\\.")
+# The rules and the count that database shells print, the end marks of DOS and COPY, and Markdown's fence
+_DECORATION = re.compile(r"(?=.*---)(?:[-:= ]*[+|])+[-:= ]*|\(\d+ rows?\)|\x1a|\\\.|```")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 

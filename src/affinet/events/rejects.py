@@ -12,8 +12,12 @@ from affinet.events.reading import Reject
 
 ENDING = ".rejects.csv"
 
-# What a spreadsheet could run as a formula, or show as a number or a date
-_NOT_PLAIN_TEXT = re.compile(r"[^\w\"{\[]|[\d\W]*(?:[eE][+-]?\d+)?\Z")
+_SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"
+# Where a spreadsheet could start a formula or show a number. Some split a line at semicolons or tabs.
+_NOT_PLAIN_TEXT = re.compile(
+    rf"\A(?=[\s\x00-\x1f\u200b-\u200f\ufeff'{_SIGNS}]|[\d.,:/ -]+(?:[eE][+-]?\d+)?\Z)"
+    rf"|(?<=[;\t\r\n])(?=[ \"]*[{_SIGNS}](?![\d.,]+(?:[;\t\r\n]|\Z)))"
+)
 
 
 def write_rejects(folder: Path, table: str, rejects: Sequence[Reject]) -> Path:
@@ -39,4 +43,4 @@ def _new_file(folder: Path, table: str) -> tuple[Path, TextIO]:
 
 
 def _as_text(cell: str) -> str:
-    return f"'{cell}" if _NOT_PLAIN_TEXT.match(cell) else cell
+    return _NOT_PLAIN_TEXT.sub("'", cell)

@@ -133,7 +133,7 @@ def _encoding(name: str, chunk: bytes, wide: bool, reading: Reading) -> str:
 
     # Code pages look alike, so only the usual one is taken without being asked for.
     telling = list(islice((line[:2000] for line in chunk.splitlines() if not line.isascii()), 200))
-    sample = chunk[: 1 << 16] if wide else b"\n".join([chunk[:200], *telling])
+    sample = chunk[: min(len(chunk), 64) // 4 * 4] if wide else b"\n".join([chunk[:200], *telling])
     found = from_bytes(sample, cp_isolation=_WIDE if wide else ["cp1252"], threshold=1).best()
     if found is None:
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252: {NAME_THE_ENCODING}")

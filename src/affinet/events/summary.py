@@ -24,11 +24,12 @@ def summarise(name: str, loader: Loader, table: pa.RecordBatch | None) -> None:
     rows = counted(table.num_rows if table else 0, "row")
     LOG.info(f"Read {reading.table} from {name}{files}: {rows}{_time_range(table)}.")
     if loader.understood:
-        ignored = f"; ignoring {listed(list(loader.ignored))}" if loader.ignored else ""
-        LOG.info(f"  Columns of {reading.table}: {', '.join(loader.understood)}{ignored}.")
+        LOG.info(f"  Columns of {reading.table}: {', '.join(loader.understood)}.")
     passed = [f"skipped {counted(count, what)}" for what, count in reading.passed.items() if count]
     if details := [*reading.notes, *passed]:
         LOG.info(f"  Form of {reading.table}: {'; '.join(details)}.")
+    if loader.ignored:
+        LOG.warning(f"Ignoring {listed(list(loader.ignored))} in {name}. --columns maps other names.")
 
 
 def _time_range(table: pa.RecordBatch | None) -> str:

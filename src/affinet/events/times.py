@@ -44,7 +44,7 @@ def read_times(column: pa.Array, reading: Reading) -> pa.Array:
     """Return int64 microseconds since 1970, UTC, none more than a day ahead of the wall clock."""
     written = column.type == STRING
     if written:
-        column = _cast_plain(column)
+        column = cast_plain(column)
     valid = given(column) if column.null_count else None
     if column.type == STRING:
         micros, valid = _from_text(column, reading)
@@ -60,7 +60,7 @@ def read_times(column: pa.Array, reading: Reading) -> pa.Array:
     return from_numbers(micros, pa.int64(), valid)
 
 
-def _cast_plain(column: pa.Array) -> pa.Array:
+def cast_plain(column: pa.Array) -> pa.Array:
     """Return the column as integers or timestamps if every cell is plainly one, else unchanged."""
     if len(column) < _BULK_ROWS:
         with suppress(ValueError):
@@ -80,7 +80,8 @@ def _cast_plain(column: pa.Array) -> pa.Array:
 
 
 def _from_text(column: pa.Array, reading: Reading) -> tuple[Micros, Mask]:
-    column = compute().utf8_trim_whitespace(column)
+    if not reading.from_file:  # A file's cells are trimmed block by block, which takes less memory.
+        column = compute().utf8_trim_whitespace(column)
     dates = read_dates(column, reading)
     micros = _scale(dates.micros, SECOND, reading)
     if not dates.numeric.any():

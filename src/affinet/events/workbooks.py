@@ -21,7 +21,8 @@ from affinet.events.streams import check_expansion
 from affinet.events.table import option
 
 _EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits.
-_CELL_BYTES = 8
+_CELL_BYTES = 2
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>')
 _STRING_USE = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d+)""")
 
 
@@ -36,7 +37,7 @@ def from_workbook(name: str, data: bytes, reading: Reading) -> Iterator[Source]:
         raise InputError(f"{name} cannot be read as a workbook: {error}") from None
     positions = match(name, layout.headers, reading).positions
     roles = {position: ROLES[column] for column in positions for position in positions[column]}
-    kept, lines = [], []
+    weights, kept, lines = positions.get("weight", ()), [], []
     for number, row in enumerate(rows[layout.start :], layout.start + 1):
         texts = list(map(_text, row))
         if not any(map(str.strip, texts)) or _is_comment(texts, reading):
@@ -48,11 +49,16 @@ def from_workbook(name: str, data: bytes, reading: Reading) -> Iterator[Source]:
         elif [text.strip() for text in texts] == layout.headers:
             reading.passed["repeated header"] += 1
         else:
-            kept.append(texts)
+            kept.append(
+                [
+                    row[at] if at in weights and type(row[at]) is float else text
+                    for at, text in enumerate(texts)
+                ]
+            )
             lines.append(number)
 
-    def cells(position: int) -> list[str | None]:
-        return [texts[position] or None for texts in kept]
+    def cells(position: int) -> list[Any]:
+        return [None if row[position] == "" else row[position] for row in kept]
 
     yield Source(name, layout.headers, len(kept), cells, numbered("line", lines), by_hand=True)
 
@@ -69,9 +75,19 @@ def _check_archive(name: str, data: bytes) -> None:
     shared = b"".join(archive.read(part) for part in names if part.lower().endswith("sharedstrings.xml"))
     sizes = [len(string) for string in re.split(rb"<(?:\w+:)?si[ >/]", shared)[1:]]
     for part in names:
-        uses = map(int, _STRING_USE.findall(archive.read(part)))
-        size += sum(sizes[use] for use in uses if use < len(sizes))
+        content = archive.read(part)
+        size += sum(sizes[use] for use in map(int, _STRING_USE.findall(content)) if use < len(sizes))
+        size += _area(content) * _CELL_BYTES
     check_expansion(name, len(data), size)
+
+
+def _area(sheet: bytes) -> int:
+    """Count the cells from A1 to the last filled row and column, for all of which the parser makes room."""
+    rows, columns = 0, {b""}
+    for found in _FILLED_CELL.finditer(sheet):
+        rows = max(rows, int(found[2]))
+        columns.add(found[1])
+    return rows * max(sum((letter - 64) * 26**at for at, letter in enumerate(name[::-1])) for name in columns)
 
 
 def _choose_sheet(name: str, book: Any, size: int, reading: Reading) -> tuple[str, Layout, list[list[Any]]]:
