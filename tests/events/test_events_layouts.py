@@ -90,19 +90,20 @@ def test_named_columns_keep_the_first_row_and_drop_a_header(write, content):
         ("user,item\n# 1,2\n", {}, "--comments keep", {"comments": "keep"}, [("# 1", "2")]),
         ("user,item\n1.23E+18,2\n", {}, "--keep-ids", {"keep_ids": True}, [("1.23E+18", "2")]),
         ('user\titem\n1\t"a\n2\tb"\n', {}, "--no-quotes", {"quotes": False}, [("1", '"a'), ("2", 'b"')]),
-        (
-            "user,item\nдым,шлюз\n".encode("cp1251"),
-            {},
-            "--encoding",
-            {"encoding": "cp1251"},
-            [("дым", "шлюз")],
-        ),
     ],
 )
 def test_a_question_names_the_option_that_settles_it(write, content, options, words, answer, expected):
     path = write(content)
     assert words in refusal(path, **options)
     assert pairs(path, **options | answer) == (expected or [("1", "2")])
+
+
+def test_another_code_page_is_never_read_in_silence(write, caplog):
+    path = write(("user,item\n" + "дым,шлюз\n" * 40).encode("cp1251"))
+    assert "--encoding" in refusal(path)
+    assert pairs(path, encoding="cp1251")[0] == ("дым", "шлюз")
+    read(write("user,item\nMałgorzata,x\n".encode("cp1250")))
+    assert 'read as Windows-1252. If "Ma³gorzata" is wrong' in caplog.text
 
 
 def test_ids_may_start_with_a_hash(write, caplog):

@@ -90,6 +90,7 @@ def _tables(context: Context, given: dict[str, Any]) -> Tables:
 
     shared: dict[str, Any] = {"skip_bad": given["skip_bad"], "rejects": given["rejects"] or "."}
     shared |= {"keep_ids": given["keep_ids"], "quotes": not given["no_quotes"]}
+    options: dict[str, dict[str, Any]]
     options = {name: shared | {"mutual": given["mutual"] and name == "follows"} for name in files}
     for field in _VALUES:
         # A value for one table wins over a value for all.
