@@ -2,19 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := $(shell find src -name '*.py')
 
-.PHONY: setup demo test lock
+.PHONY: setup demo test chromium lock
 
 setup: .venv/.installed .venv/.kernels
 
 demo: setup
 	$(BIN)/affinet demo
 
-test: setup
+test: setup chromium
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+chromium:
+	@sh scripts/need-chromium.sh
 
 # Pins the newest versions that pyproject.toml allows. Needs uv.
 lock:

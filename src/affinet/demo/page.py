@@ -92,6 +92,7 @@ def _next_steps(console: Console, story: Story, folder: Path | None) -> None:
         if folder
         else f"affinet demo --save {name}",
         f"affinet recommend {name} {story.person}",
+        "affinet demo --serve    # the same community, live in a dashboard",
         "affinet fit mine --interactions likes.csv    # your own user_id,item_id rows",
     ]
     for step in steps:

@@ -13,6 +13,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from affinet.base.errors import DiskFullError, InputError, StoreError
+from affinet.server import dashboard
 from affinet.server.keys import Access
 from affinet.server.logs import log
 from affinet.server.openapi import document
@@ -42,6 +43,7 @@ def application(service: Service) -> Starlette:
         Route("/openapi.json", describe),
         Route("/docs", docs),
         Mount("/static/docs", StaticFiles(directory=_DOCS)),
+        *dashboard.routes(service.recommender),
     ]
     handlers = dict.fromkeys((HTTPException, InputError, ClientDisconnect, Exception), _refuse)
     app = Starlette(routes=routes, exception_handlers=handlers)
