@@ -138,7 +138,7 @@ def test_the_map_answers_to_the_pointer_and_the_keyboard(page, server):
     assert chosen != points[5]["id"]
     page.keyboard.press("Enter")
     expect(
-        page.locator("#marks text").get_by_text(chosen) if side == "user" else page.locator(".tried")
+        page.locator("#marks text").get_by_text(chosen) if side == "user" else page.locator("#marks .tried")
     ).to_be_visible()
 
 
