@@ -32,6 +32,7 @@ class Engine:
 
     def apply(self, entry: Entry, log: Log | None = None) -> None:
         """The one way in, for one writer at a time. Readers wait only while the graph changes."""
+        self.model.prepare()
         with self.logging():
             if log:
                 log.append(entry)

@@ -152,6 +152,14 @@ class Recommender:
             nodes = engine.graph.nodes.present(_side(what))
             return engine.graph.nodes.ids(nodes).to_text(), engine.model.vectors(nodes)
 
+    def text_features(self, item_ids: Ids) -> Vectors | None:
+        """A row for each item: what `graphnet` reads from its text. None for other models.
+
+        An item that is unknown or has no text gets zeros.
+        """
+        with self._engine.reading() as engine:
+            return engine.model.features(engine.graph.nodes.find(as_ids(item_ids, "item_ids"), ITEM))
+
     def history(self, user_id: Id) -> list[dict[str, Any]]:
         """A user's interactions, newest first. Empty for a stranger."""
         with self._engine.reading() as engine:

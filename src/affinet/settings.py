@@ -18,11 +18,12 @@ from affinet.models.baselines.trending import Trending
 from affinet.models.baselines.walks import DeepWalk, Node2Vec
 from affinet.models.baselines.wrmf import WRMF
 from affinet.models.dge import DGE
+from affinet.models.graphnet import GraphNet
 from affinet.models.protocol import ModelSettings
 
 T = TypeVar("T")
 MODELS: dict[str, type[ModelSettings]] = {
-    model.name: model for model in (Auto, DGE, DeepWalk, Node2Vec, LINE, WRMF, RMFX, PN, Trending)
+    model.name: model for model in (Auto, DGE, GraphNet, DeepWalk, Node2Vec, LINE, WRMF, RMFX, PN, Trending)
 }
 DEFAULT_MODEL = "auto"
 ModelLike = str | ModelSettings | Mapping[str, Any]

@@ -38,6 +38,9 @@ class Spy:
     def answer(self):
         return []
 
+    def text_features(self, item_ids):
+        return None
+
 
 class LiveSpy(Spy):
     update, recommend_users = Spy.fit, Spy.recommend
@@ -146,6 +149,43 @@ def test_a_random_split_tells_nothing_about_a_held_out_pair(watch, route, task):
         actions = {(row["user_id"], row["target_id"]) for table, row in asked.knows if table == "actions"}
         assert len(actions) > 100
         assert not actions & (held | {(None, event) for event in events})
+
+
+@pytest.mark.parametrize("route", ROUTES[:3])
+def test_a_transfer_shows_only_the_later_network_without_its_cases(watch, route):
+    tables = history()
+    log, report = watch(route, tables, protocol="transfer", span=(0.5, 0.9))
+    times = sorted(row["timestamp"] for row in tables["interactions"])
+    later = [row for row in tables["interactions"] if times[299] <= row["timestamp"] < times[539]]
+    held = set(zip(report.data["cases"]["user_id"], report.data["cases"]["target"], strict=True))
+    known = [row for table, row in log[-1].knows if table == "interactions"]
+    assert 0.7 * len(later) < len(known) < 0.9 * len(later)
+    assert {row["event_id"] for row in known} <= {row["event_id"] for row in later}
+    assert held <= {(row["user_id"], row["item_id"]) for row in later}
+    assert not held & {(row["user_id"], row["item_id"]) for row in known}
+    assert not any("timestamp" in row for table, row in log[-1].knows if table != "actions")
+    old = {row["item_id"] for row in tables["items"] if row["timestamp"] < times[299]}
+    listed = {row["item_id"] for table, row in log[-1].knows if table == "items"}
+    assert listed & old == {row["item_id"] for row in known} & old != old
+
+
+@pytest.mark.parametrize("route", ROUTES[:3])
+@pytest.mark.parametrize("negatives", [None, 5])
+def test_untouched_items_are_ranked_among_themselves(watch, route, negatives):
+    tables = history(events=1500)
+    log, report = watch(route, tables, protocol="untouched", span=(0.5, 1), negatives=negatives)
+    cut, cases = log[0].at, report.data["cases"]
+    new = [row for row in tables["items"] if row["tags"] == ["first"] and row["timestamp"] >= cut]
+    ids = {row["item_id"] for row in new}
+    assert not leaks(log)
+    assert ids <= {row["item_id"] for table, row in log[0].knows if table == "items"}
+    assert not ids & {row["item_id"] for table, row in log[-1].knows if table == "interactions"}
+    assert not set(cases["user_id"]) & {row["author_id"] for row in new}
+    for asked, target in zip(log, cases["target"], strict=True):
+        assert target in asked.candidates
+        assert (
+            len(ids.intersection(asked.candidates)) == len(asked.candidates) == (6 if negatives else len(ids))
+        )
 
 
 def test_events_that_share_a_timestamp_are_all_scored_before_any_is_learned(watch):

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from affinet.base.arrays import Array, Mask
 from affinet.evaluation.design import Design
-from affinet.evaluation.protocols import Schedule, times_of
+from affinet.evaluation.protocols import Schedule
+from affinet.evaluation.tables import times_of
 from affinet.graph.times import UNDATED
 
 COLD = 20  # a user with fewer edges than this (DGE section 6.4)
@@ -47,13 +48,14 @@ def build_cases(schedule: Schedule, design: Design) -> Cases:
     users, targets = events["user_id"].to_pylist(), events[target].to_pylist()
     at = [None] * len(users) if schedule.at is None else _moments(schedule.at)
     catalogue, sizes = _catalogue(schedule, design)
+    candidates = None if schedule.offered is None else [catalogue.to_pylist()] * len(users)
     return Cases(
         users,
         targets,
         _moments(times_of(events)),
         [moment and moment.replace(tzinfo=UTC) for moment in at],
         slices,
-        _sample(schedule, design, users, targets, catalogue, sizes) if design.negatives else None,
+        _sample(schedule, design, users, targets, catalogue, sizes) if design.negatives else candidates,
         sizes.tolist(),
     )
 
@@ -80,6 +82,8 @@ def _count_known(schedule: Schedule, table: str, name: str, ids: pa.Array) -> Ar
 
 def _catalogue(schedule: Schedule, design: Design) -> tuple[pa.Array, Array]:
     """All possible targets in the order in which they become known, and how many are known at each case."""
+    if schedule.offered is not None:
+        return schedule.offered, np.full(len(schedule.rows), len(schedule.offered))
     columns, arrivals, cases = [], [], np.arange(len(schedule.rows))
     for table, name in _CATALOGUE[design.task]:
         if (column := _column(schedule, table, name)) is not None:

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from operator import attrgetter
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from affinet.base.errors import InputError
+from affinet.evaluation.tables import Tables
 from affinet.models.protocol import ModelSettings
 from affinet.recommender import Recommender
 from affinet.settings import DEFAULT_MODEL, ModelLike, Settings
 
-Factory = Callable[[], Any]
+Factory = Callable[..., Any]
 Entrant = ModelLike | Factory
 Entrants = Mapping[str, Entrant] | Iterable[Entrant] | Entrant
 DEFAULT_MODELS = (DEFAULT_MODEL, "trending")
@@ -56,6 +59,17 @@ def contestant(entrant: Entrant, shared: Mapping[str, Any], threads: int | None)
             f"a model is a name, settings, or a class or function that makes a new model, not {entrant!r}"
         )
     return Contestant(entrant, {"factory": getattr(entrant, "__qualname__", repr(entrant))}, ours=False)
+
+
+@contextmanager
+def bringing_weights(entered: Contestant, earlier: Tables | None) -> Iterator[Contestant]:
+    """A model of ours that can borrow weights learns them on the earlier network. Others stay as they are."""
+    if earlier is None or not entered.ours or entered.settings.get("weights", "") is not None:
+        yield entered
+        return
+    with TemporaryDirectory() as folder:
+        entered.make().fit(**earlier).save(path := Path(folder, "weights"))
+        yield replace(entered, make=partial(entered.make, model=entered.settings | {"weights": str(path)}))
 
 
 def failure(label: str, doing: str, error: Exception) -> ModelError:

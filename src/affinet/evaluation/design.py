@@ -12,7 +12,7 @@ Share = Annotated[float, Meta(gt=0, le=1)]
 @dataclass(frozen=True)
 class Design:
     task: Literal["items", "people"] = "items"
-    protocol: Literal["replay", "split", "random"] = "replay"
+    protocol: Literal["replay", "split", "random", "transfer", "untouched"] = "replay"
     span: tuple[Share, Share] = (0.8, 1.0)  # the quantiles of the events between which cases are drawn
     cases: Count | None = 3000  # None asks about every event of the span
     k: Annotated[int, Meta(ge=1, le=100_000)] = 10

@@ -56,8 +56,10 @@ def _design(options: Mapping[str, Any]) -> Design:
     design = checked(Design, options, "option")
     if design.span[0] >= design.span[1]:
         raise InputError(f"the span must run from a lower share to a higher one, not {design.span}")
-    if design.repeats and (design.task == "people" or design.protocol == "random"):
+    if design.repeats and (design.task == "people" or design.protocol not in ("replay", "split")):
         raise InputError('repeats need task "items", and protocol "replay" or "split"')
+    if design.protocol == "untouched" and design.task == "people":
+        raise InputError('protocol "untouched" ranks new items, so it needs task "items"')
     return design
 
 

@@ -45,6 +45,8 @@ def _changes(design: Design) -> Iterator[tuple[str, Design]]:
     if design.protocol == "random":
         yield 'use protocol "replay"', replace(design, protocol="replay")
         return
+    if design.protocol in ("transfer", "untouched"):
+        yield 'use protocol "replay"', replace(design, protocol="replay")
     at_random = replace(design, protocol="random", repeats=False)
     yield 'use protocol "random"' + " without repeats" * design.repeats, at_random
     if design.task == "items" and not design.repeats:

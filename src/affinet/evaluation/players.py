@@ -14,10 +14,10 @@ import pyarrow as pa
 from affinet.base.errors import InputError
 from affinet.evaluation.contestants import Contestant, blaming
 from affinet.evaluation.design import Design
+from affinet.evaluation.tables import Tables
 from affinet.events import TABLES
 from affinet.recommender import Recommender
 
-Tables = dict[str, pa.RecordBatch]
 Seconds = defaultdict[str, list[float]]  # of each call to fit, update and ask
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD, Parameter.VAR_POSITIONAL)
 
@@ -42,14 +42,14 @@ class Ours:
     updates = True
 
     def __init__(self, model: Recommender, design: Design, seconds: Seconds) -> None:
-        self._model, self._seconds, self._depth = model, seconds, design.depth
+        self.model, self._seconds, self._depth = model, seconds, design.depth
         self._ask: Callable[..., Any] = model.recommend if design.task == "items" else model.recommend_users
         self._options = {"repeats": True} if design.repeats else {}
 
     def tell(self, method: str, tables: Tables) -> None:
         news = {name: rows for name, rows in tables.items() if rows.num_rows}
         started = perf_counter()
-        getattr(self._model, method)(**news)
+        getattr(self.model, method)(**news)
         self._seconds[method].append(perf_counter() - started)
 
     def ask(self, question: Question) -> list[str]:

@@ -3,7 +3,7 @@
 Every protocol orders each table so that what is known is a prefix of it. A model is given nothing else.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from affinet.base.arrays import Array, Mask, Times
 from affinet.base.errors import InputError
 from affinet.evaluation.design import Design
+from affinet.evaluation.tables import Tables, firsts, for_callers, in_order, pair_keys, times_of, undated
 from affinet.events import TABLES, Action, Batch
 from affinet.graph.rules import Rules
 from affinet.graph.times import UNDATED
@@ -26,68 +27,129 @@ class UnfitError(InputError):
 
 @dataclass(frozen=True)
 class Schedule:
-    tables: dict[str, pa.RecordBatch]  # as callers would pass them
+    tables: Tables  # as callers would pass them
     fitted: dict[str, int]  # by table: how many rows `fit` is given
     known: dict[str, Array]  # by table: how many rows are known at each case
     rows: Array  # each case's row in the task's table
     repeated: Mask  # by case: the pair had met before
     at: Times | None  # by case: the time at which it is asked
+    earlier: Tables | None = None  # another network, from which a model may bring its weights
+    offered: pa.Array | None = None  # the only items that are ranked
 
 
 def schedule(batch: Batch, design: Design, rules: Rules) -> Schedule:
     """The batch must have the task's table."""
     tables = {
-        table: _in_order(rows, times_of(rows))
+        table: in_order(rows, times_of(rows))
         for table in TABLES
         if (rows := getattr(batch, table)) is not None
     }
-    return (_at_random if design.protocol == "random" else _by_time)(tables, design, rules)
+    special = {"random": _at_random, "transfer": _in_a_later_period, "untouched": _among_untouched}
+    return special.get(design.protocol, _by_time)(tables, design, rules)
 
 
-def times_of(table: pa.RecordBatch) -> Times:
-    if "timestamp" not in table.schema.names:
-        return np.full(table.num_rows, UNDATED)
-    return table["timestamp"].cast(pa.int64()).fill_null(UNDATED).to_numpy()
-
-
-def _by_time(tables: dict[str, pa.RecordBatch], design: Design, rules: Rules) -> Schedule:
-    name, times = design.stream[0], {name: times_of(table) for name, table in tables.items()}
-    dated = times[name][times[name] != UNDATED]
+def _period(tables: Tables, design: Design) -> tuple[int, int]:
+    """The times at which the span starts, and before which it ends."""
+    name = design.stream[0]
+    dated = (times := times_of(tables[name]))[times != UNDATED]
     if not len(dated):
         raise UnfitError(f'the {name} have no timestamps, which protocol "{design.protocol}" needs')
     cut, end = (int(dated[int(share * (len(dated) - 1))]) for share in design.span)
-    if cut == times[name][0]:
+    if cut == times[0]:
         raise UnfitError(f"a split by time leaves no earlier {name} to learn from")
-    within = (times[name] >= cut) & ((times[name] < end) | (design.span[1] == 1))
+    return cut, end + (design.span[1] == 1)
+
+
+def _by_time(tables: Tables, design: Design, rules: Rules) -> Schedule:
+    name, times = design.stream[0], {name: times_of(table) for name, table in tables.items()}
+    cut, end = _period(tables, design)
+    within = (times[name] >= cut) & (times[name] < end)
     rows, repeated = _draw_cases(tables, within, design, rules)
     at = times[name][rows] if design.protocol == "replay" else np.full(len(rows), cut)
     if "items" in tables:
-        arrivals = times["items"] - _first(tables["items"]["item_id"].dictionary_encode().indices.to_numpy())
+        arrivals = times["items"] - firsts(tables["items"]["item_id"].dictionary_encode().indices.to_numpy())
         tables["items"], times["items"] = (
-            _in_order(tables["items"], arrivals),
+            in_order(tables["items"], arrivals),
             np.sort(arrivals, kind="stable"),
         )
     # Only what is strictly earlier is known, so rows that share a timestamp are all scored before any is
     # learned. An item's first row counts as a microsecond early: it exists once it can be chosen.
     fitted = {table: int(np.searchsorted(times[table], cut)) for table in tables}
     known = {table: np.searchsorted(times[table], at) for table in tables}
-    return Schedule(_for_callers(tables), fitted, known, rows, repeated, at)
+    return Schedule(for_callers(tables), fitted, known, rows, repeated, at)
 
 
-def _at_random(tables: dict[str, pa.RecordBatch], design: Design, rules: Rules) -> Schedule:
+def _at_random(tables: Tables, design: Design, rules: Rules) -> Schedule:
     """A pair's events all fall on one side, and so do both directions of a link."""
     name, target = design.stream
-    _, pairs = np.unique(_pair_keys(tables[name], target, mutual=name == "follows"), return_inverse=True)
+    _, pairs = np.unique(pair_keys(tables[name], target, mutual=name == "follows"), return_inverse=True)
     count = int(pairs.max()) + 1
     places = np.random.default_rng(design.seed).permutation(count)[pairs] / count
     parts = np.searchsorted(design.span, places, side="right")  # 0 is known, 1 is asked, 2 is neither
-    tables[name] = _in_order(tables[name], parts)
+    tables[name] = in_order(tables[name], parts)
     rows, repeated = _draw_cases(tables, np.sort(parts) == 1, design, rules)
     if "actions" in tables:
         tables["actions"] = _silent_on(tables["actions"], tables[name].slice(int((parts == 0).sum())), target)
     fitted = {table: rows.num_rows for table, rows in tables.items()} | {name: int((parts == 0).sum())}
-    known = {table: np.full(len(rows), size) for table, size in fitted.items()}
-    return Schedule(_for_callers(tables), fitted, known, rows, repeated, None)
+    if (times_of(tables[name]) != UNDATED).any():  # a model that knows the date would rank only the newest
+        tables = undated(tables)
+    return Schedule(for_callers(tables), fitted, _throughout(fitted, rows), rows, repeated, None)
+
+
+def _in_a_later_period(tables: Tables, design: Design, rules: Rules) -> Schedule:
+    """A random split of the span's own network: its events, its new items, and old ones that it touches."""
+    (name, _), (cut, end) = design.stream, _period(tables, design)
+    later = _before(tables, end)
+    for events in {name, "interactions"} & set(later):
+        later[events] = later[events].filter(times_of(later[events]) >= cut)
+    found = _at_random(dict(later), replace(design, span=Design.span), rules)
+    if "items" in later:
+        ids, known = later["items"]["item_id"], found.fitted.get("interactions", 0)
+        kept = pc.invert(pc.is_in(ids, ids.filter(times_of(later["items"]) < cut)))
+        if known:
+            kept = pc.or_(kept, pc.is_in(ids, found.tables["interactions"]["item_id"][:known]))
+        found.tables["items"] = found.tables["items"].filter(kept)
+        found.fitted["items"] = found.tables["items"].num_rows
+    earlier = for_callers(undated(_before(tables, cut)))
+    return replace(found, known=_throughout(found.fitted, found.rows), earlier=earlier)
+
+
+def _among_untouched(tables: Tables, design: Design, rules: Rules) -> Schedule:
+    """The span's new items are all published at its start, and nothing else of it is told.
+
+    Cases are of users who had chosen something by then, and who wrote none of those items.
+    """
+    if "items" not in tables:
+        raise UnfitError('protocol "untouched" needs an items table')
+    (cut, end), events, items = _period(tables, design), tables["interactions"], tables["items"]
+    past, born, times = _before(tables, cut), times_of(items), times_of(events)
+    first = firsts(items["item_id"].dictionary_encode().indices.to_numpy())
+    new = items.filter(first & (born >= cut) & (born < end) & ~_among(items, past["interactions"], "item_id"))
+    within = (times < end) & _among(events, new, "item_id") & _among(events, past["interactions"], "user_id")
+    if "author_id" in new.schema.names:
+        within &= ~_among(events, new.select(["author_id"]).rename_columns(["user_id"]), "user_id")
+    rows, repeated = _draw_cases(tables, within, design, rules)
+    new = new.take(
+        np.random.default_rng(design.seed).permutation(new.num_rows)
+    )  # their order tells their age
+    new = new.set_column(new.schema.get_field_index("timestamp"), "timestamp", pa.repeat(cut, len(new)))
+    fitted = {table: known.num_rows for table, known in past.items()}
+    tables["items"] = pa.concat_batches([past["items"], new])
+    known = _throughout(fitted | {"items": tables["items"].num_rows}, rows)
+    at = np.full(len(rows), cut)
+    return Schedule(for_callers(tables), fitted, known, rows, repeated, at, offered=new["item_id"])
+
+
+def _before(tables: Tables, time: int) -> Tables:
+    return {name: table.slice(0, np.searchsorted(times_of(table), time)) for name, table in tables.items()}
+
+
+def _among(table: pa.RecordBatch, others: pa.RecordBatch, column: str) -> Mask:
+    return pc.is_in(table[column], others[column]).to_numpy(zero_copy_only=False)
+
+
+def _throughout(sizes: dict[str, int], rows: Array) -> dict[str, Array]:
+    return {table: np.full(len(rows), size) for table, size in sizes.items()}
 
 
 def _silent_on(actions: pa.RecordBatch, held: pa.RecordBatch, target: str) -> pa.RecordBatch:
@@ -105,11 +167,9 @@ def _silent_on(actions: pa.RecordBatch, held: pa.RecordBatch, target: str) -> pa
     return actions.filter(pa.array(kept))
 
 
-def _draw_cases(
-    tables: dict[str, pa.RecordBatch], within: Mask, design: Design, rules: Rules
-) -> tuple[Array, Mask]:
+def _draw_cases(tables: Tables, within: Mask, design: Design, rules: Rules) -> tuple[Array, Mask]:
     name, target = design.stream
-    first = _first(_pair_keys(tables[name], target, mutual=False))
+    first = firsts(pair_keys(tables[name], target, mutual=False))
     rows = np.flatnonzero(within if design.repeats else within & first)
     rows = rows[_wanted(tables[name].take(rows), tables.get("items"), target, rules)]
     if len(rows) < FEWEST_CASES:
@@ -133,33 +193,3 @@ def _wanted(events: pa.RecordBatch, items: pa.RecordBatch | None, target: str, r
         bad = [kind for kind in events["kind"].unique().drop_null().to_pylist() if not rules.weight_of(kind)]
         wanted = pc.and_not(wanted, pc.is_in(events["kind"], pa.array(bad, pa.large_string())))
     return wanted.to_numpy(zero_copy_only=False)
-
-
-def _pair_keys(table: pa.RecordBatch, target: str, mutual: bool) -> Array:
-    codes = pa.concat_arrays([table["user_id"], table[target]]).dictionary_encode().indices.to_numpy()
-    ends = codes.astype(np.int64).reshape(2, -1)
-    one, other = np.sort(ends, axis=0) if mutual else ends
-    return one << 32 | other
-
-
-def _first(keys: Array) -> Mask:
-    """Which rows are the first with their key. No key is negative."""
-    first, order = np.zeros(len(keys), np.bool_), np.argsort(keys)  # a stable sort is several times slower
-    first[np.minimum.reduceat(order, np.flatnonzero(np.diff(keys[order], prepend=-1)))] = True
-    return first
-
-
-def _in_order(table: pa.RecordBatch, keys: Array) -> pa.RecordBatch:
-    return table if (keys[1:] >= keys[:-1]).all() else table.take(np.argsort(keys, kind="stable"))
-
-
-def _for_callers(tables: dict[str, pa.RecordBatch]) -> dict[str, pa.RecordBatch]:
-    """With times as times and actions by name, so that any model can read them."""
-    names = pa.array([action.name.lower() for action in Action])
-    changes = {"timestamp": lambda column: column.cast(pa.timestamp("us", "UTC")), "action": names.take}
-    return {
-        name: pa.record_batch(
-            {key: changes[key](table[key]) if key in changes else table[key] for key in table.schema.names}
-        )
-        for name, table in tables.items()
-    }

@@ -10,8 +10,9 @@ from affinet.base.arrays import Array
 from affinet.evaluation.cases import Cases
 from affinet.evaluation.design import Design
 from affinet.evaluation.metrics import GAINS, Averager, gains
-from affinet.evaluation.protocols import Schedule, times_of
+from affinet.evaluation.protocols import Schedule
 from affinet.evaluation.runner import Run
+from affinet.evaluation.tables import times_of
 from affinet.graph.times import UNDATED
 
 FORMAT = 1
@@ -31,6 +32,7 @@ def summarise(design: Design, schedule: Schedule, cases: Cases, runs: dict[str, 
             name: _accuracy(design, cases, averager, periods, ranks[name])
             | {"coverage": min(1.0, len(run.shown) / max(1, cases.catalogue[-1])), "speed": _speed(run)}
             | {"refit_every": run.refit_every, "ranks": run.ranks}
+            | {"transferred": run.transferred, "picture": run.picture}
             for name, run in runs.items()
         },
         "differences": [

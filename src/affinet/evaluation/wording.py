@@ -74,9 +74,13 @@ def setting(data: Data) -> str:
         "replay": f"Replay: fitted on the first {start} of the {stream}, then asked and told in time order",
         "split": f"Split by time: fitted on the first {start} of the {stream}, and told nothing later",
         "random": f"Random split, which ignores time: fitted on {start} of the pairs in the {stream}",
+        "transfer": f"Transfer: a random split of the network that follows the first {start} of the {stream}",
+        "untouched": f"Untouched items: fitted on the first {start} of the {stream}, then shown later items",
     }[design["protocol"]]
     how += f", with cases up to {end}" * (design["span"][1] < 1)
     among = f"the whole catalogue of {sizes['catalogue']:,} {design['task']}"
+    if design["protocol"] == "untouched":
+        among = f"all {sizes['catalogue']:,} of those"
     if design["negatives"]:
         among = f"the answer among {counted(design['negatives'], 'sampled negative')}"
     cases = f"{counted(sizes['cases'], 'case')} from {counted(sizes['users'], 'user')}"
@@ -108,12 +112,14 @@ def remarks(data: Data) -> Iterator[str]:
         if model["refit_every"]:
             every = counted(model["refit_every"], "new event")
             yield f"{label} has no update method, so it was refitted after every {every}."
+        if model["transferred"]:
+            yield f"{label} learned its weights on the earlier network, and its times leave that out."
         for trial in model["sweep"]:
             if trial["chosen"]:
                 trials = counted(len(model["sweep"]), "trial")
                 yield f"{label} uses {spelled(trial['settings'])}, the best of {trials} on validation data."
     undated = [f"{rows:,} in {name}" for name, rows in data["data"]["undated_rows"].items() if rows]
-    if undated and data["design"]["protocol"] != "random":
+    if undated and data["design"]["protocol"] not in ("random", "transfer"):
         yield f"Rows with no timestamp ({', '.join(undated)}) are known from the start, whenever they arose."
     if data["data"]["users"] < FEW_USERS:
         yield f"With fewer than {FEW_USERS} users, the intervals are too narrow to trust."

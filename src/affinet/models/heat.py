@@ -59,6 +59,10 @@ class Heat:
         found = top(nodes, scores, query.gate, query.n)
         return Ranking(found.nodes, found.scores - query.gate.at / self._half_lives.array[query.side])
 
+    def half_life(self, side: int) -> float:
+        """In microseconds."""
+        return float(self._half_lives.array[side])
+
     def _recount(self, nodes: Nodes) -> None:
         self._sums.array[nodes] = -np.inf
         for edges in (self._graph.interactions, self._graph.follows):

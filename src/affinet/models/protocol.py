@@ -37,6 +37,9 @@ class Model(ABC):
 
     STATE: ClassVar[tuple[str, ...]]
 
+    def prepare(self) -> None:  # noqa: B027
+        """Load what `absorb` will need from outside, or raise `InputError`, before a batch is logged."""
+
     @abstractmethod
     def absorb(self, change: Change, learn: bool) -> None:
         """Catch up with the graph. Without `learn`, no weight that was learned changes."""
@@ -53,6 +56,10 @@ class Model(ABC):
 
     def vectors(self, nodes: Nodes) -> Vectors:
         raise InputError(_NO_VECTORS)
+
+    def features(self, nodes: Nodes) -> Vectors | None:
+        """What it knows of these items from their text alone, if their vectors are computed from that."""
+        return None
 
     def closeness(self) -> Vectors | None:
         """Vectors by node whose cosine says which items are close, for use in reasons."""

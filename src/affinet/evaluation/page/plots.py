@@ -83,7 +83,24 @@ def bar(number: int, estimate: Estimate, axis: Axis) -> Markup:
 
 def chart(title: str, x: Axis, y: Axis, series: Sequence[Series]) -> Markup:
     drawn = [_series(one, x, y) for one in reversed(series)]  # the best on top
-    plot = tag("svg", _frame(x, y), drawn, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=title)
+    return _figure(title, _frame(x, y), drawn)
+
+
+def scatter(title: str, groups: Mapping[int, Sequence[Sequence[float]]]) -> Markup:
+    """Points by their mark's number, on axes that mean nothing."""
+    everything = [point for points in groups.values() for point in points]
+    x, y = (Axis(min(values), max(values), {}) for values in zip(*everything, strict=True))
+    marks = [
+        _mark(number, x.place(a, _TOP, _WIDTH - _TOP), y.place(b, _HEIGHT - _TOP, _TOP))
+        for number, points in groups.items()
+        for a, b in points
+    ]
+    frame = tag("rect", width=_WIDTH, height=_HEIGHT, fill="none", class_="grid")
+    return _figure(title, frame, marks)
+
+
+def _figure(title: str, *parts: Markup | list[Markup] | list[list[Markup]]) -> Markup:
+    plot = tag("svg", parts, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=title)
     return tag("figure", tag("figcaption", title), plot)
 
 

@@ -8,7 +8,17 @@ from typing import Any
 from affinet.evaluation import wording
 from affinet.evaluation.cases import COLD
 from affinet.evaluation.page.markup import Markup, table, tag
-from affinet.evaluation.page.plots import Axis, Series, bar, chart, from_zero, key, legend, logarithmic
+from affinet.evaluation.page.plots import (
+    Axis,
+    Series,
+    bar,
+    chart,
+    from_zero,
+    key,
+    legend,
+    logarithmic,
+    scatter,
+)
 from affinet.evaluation.wording import Data, Estimate, amount, counted, spelled
 
 _NAMES = {"recall": "Recall", "mrr": "MRR", "ndcg": "NDCG", "arhr": "ARHR"}
@@ -121,6 +131,23 @@ def slices(data: Data) -> Markup:
     return _section("Slices", about, table(heads, rows))
 
 
+def pictures(data: Data) -> Markup:
+    rows = []
+    for _, label, model in _models(data):
+        if found := model["picture"]:
+            charts = [
+                scatter(
+                    f"{label}: {title}",
+                    {0: found[name][found["chosen"] :], 1: found[name][: found["chosen"]]},
+                )
+                for name, title in (("raw", "language features"), ("learned", "learned vectors"))
+            ]
+            rows.append(tag("div", charts, class_="charts"))
+    about = "By t-SNE. The model knows these choices, so this shows what it represents, not what it predicts."
+    marks = legend({"Chosen by one user": 1, "Others, at random": 0})
+    return _section("One user's items", about, marks, rows) if rows else Markup()
+
+
 def sweeps(data: Data) -> Markup:
     digits, tables = wording.decimals(data), []
     for number, label, model in _models(data):
@@ -158,7 +185,7 @@ def settings(data: Data) -> Markup:
     return _section("Settings and seeds", about, table([], rows, "words"))
 
 
-ALL = (summary, differences, against_k, time_and_speed, slices, sweeps, settings)
+ALL = (summary, differences, against_k, time_and_speed, slices, pictures, sweeps, settings)
 
 
 def _over_time(data: Data) -> Markup:

@@ -13,6 +13,7 @@ from affinet.models.auto.background import Background
 from affinet.models.auto.layout import plan
 from affinet.models.auto.network import Examples
 from affinet.models.auto.ranker import Ranker
+from affinet.models.auto.scout import Scout
 from affinet.models.auto.survey import ONLY_GIVEN, survey
 from affinet.models.auto.syllabus import Lesson, Syllabus
 from affinet.models.auto.tally import Scratches
@@ -28,8 +29,10 @@ _PLENTY = 1000  # dated events
 class Advisor:
     STATE = ("rankers", "_arrivals", "_taught")
 
-    def __init__(self, context: Context, background: Background, without: tuple[str, ...]) -> None:
-        self._context, self._background = context, background
+    def __init__(
+        self, context: Context, background: Background, without: tuple[str, ...], scout: Scout | None
+    ) -> None:
+        self._context, self._background, self._scout = context, background, scout
         self._plans = [plan(side, without) for side in (USER, ITEM)]
         self.rankers = [Ranker(own, context.seed) for own in self._plans]
         self._arrivals = Edges()  # from node 0 to each item, dated at its creation
@@ -116,4 +119,9 @@ class Advisor:
             given, n = query.among, ONLY_GIVEN
         scratch = self._scratches.fitting(len(view.nodes), len(known.text.labelled))
         how = self._plans[side].quotas, side, self.rankers[side].timeless
-        return survey(view, arrivals, known, *how, query.gate, query.recent, given, n, scratch)
+        if scout := self._scout if side == ITEM else None:
+            scout.propose(query.gate, arrivals, scratch.targets)
+        nodes, features = survey(view, arrivals, known, *how, query.gate, query.recent, given, n, scratch)
+        if scout:
+            scout.describe(query.gate, nodes, features)
+        return nodes, features

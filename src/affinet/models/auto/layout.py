@@ -27,6 +27,7 @@ SIMILAR = 14  # items: close in text to the history
 STREAM = 15  # the community's latest events
 PARTNERS, PARTNERS_LATELY = 16, 17  # chosen by those whom the user dealt with last
 ONLOOKERS, ONLOOKERS_LATELY = 18, 19  # people: they follow those
+SCOUTED, SCOUTED_QUOTA = ONLOOKERS, 30  # items have no onlookers, so GraphNet takes those columns
 
 # Columns of the tally of people.
 SHARED, SHARED_NOW = 0, 1  # they chose the same items
@@ -100,6 +101,7 @@ _ITEM_COLUMNS = (
     ("counters", STREAM, 100, 0.1),
     ("authors", PARTNERS, 0, 0),
     ("authors", PARTNERS_LATELY, 10, 0),
+    ("graphnet", SCOUTED, SCOUTED_QUOTA, 0),
     ("social", COLUMNS + FOLLOWED_LATELY, 0, 0),
     ("paths", COLUMNS + SHARED, 0, 0),
     ("paths", COLUMNS + SHARED_NOW, 0, 0),

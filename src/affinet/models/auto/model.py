@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from msgspec import Meta
 
-from affinet.base.arrays import NO_NODES, Nodes, Vectors, distinct
+from affinet.base.arrays import NO_NODES, NONE, Nodes, Vectors, distinct
 from affinet.base.ragged import Rows, span
 from affinet.base.work import progress
 from affinet.graph.graph import Change
@@ -14,6 +14,7 @@ from affinet.graph.nodes import ITEM, USER
 from affinet.models.auto.advisor import Advisor
 from affinet.models.auto.background import TRAINING, Background
 from affinet.models.auto.layout import SourceName
+from affinet.models.auto.scout import Scout
 from affinet.models.auto.syllabus import Syllabus
 from affinet.models.embedding.semantics import cosine
 from affinet.models.protocol import Context, Model, ModelSettings, Query
@@ -35,13 +36,14 @@ class Auto(ModelSettings):
         16_000  # of a history, for each ranker; 0 keeps the prior
     )
     without: tuple[SourceName, ...] = ()  # sources to leave out
+    graphnet: bool = False  # GraphNet as one more source of items. It needs the extra.
 
     def build(self, context: Context) -> Model:
         return _AutoModel(context, self)
 
 
 class _AutoModel(EmbeddedModel):
-    STATE = (*EmbeddedModel.STATE, "_background", "_advisor")
+    STATE = (*EmbeddedModel.STATE, "_background", "_advisor", "_scout")
 
     def __init__(self, context: Context, settings: Auto) -> None:
         super().__init__(context, TRAINING.dimensions, TRAINING.dimensions)
@@ -82,6 +84,8 @@ class _AutoModel(EmbeddedModel):
         else:
             self._welcome(change.described)
             self._background.read(change.described, change.deleted)
+            if self._scout:
+                self._scout.absorb(change)
 
     def study(self, change: Change, learn: bool) -> None:
         """Lessons come before the background learns of their events, so features are as they stood."""
@@ -93,7 +97,8 @@ class _AutoModel(EmbeddedModel):
 
     def _start(self) -> None:
         self._background = Background(self._context)
-        self._advisor = Advisor(self._context, self._background, self._settings.without)
+        self._scout = Scout(self._context) if self._settings.graphnet else None
+        self._advisor = Advisor(self._context, self._background, self._settings.without, self._scout)
 
     def _welcome(self, described: Nodes) -> None:
         if len(new := self._background.make_room()):
@@ -117,12 +122,19 @@ class _AutoModel(EmbeddedModel):
             for done, stage in enumerate(stages):
                 due = graph.nodes.records["created"][unread] <= stage.time
                 background.read(unread[due], NO_NODES)
-                unread = unread[~due]
+                if self._scout:
+                    (self._scout.welcome if done else self._scout.train)(stage.view, unread[due])
+                new, unread = unread[due], unread[~due]
                 self._advisor.teach(syllabus, stage.lessons, growing=True)
                 if stage is stages[-1]:
                     background.catch_up(graph.view(), graph.clock, [everything, everything])
                 else:
                     background.catch_up(stage.view, min(stage.time - 1, graph.clock), stage.active)
+                if self._scout:
+                    authors = graph.nodes.records["author"][new]
+                    self._scout.catch_up(
+                        stage.view, distinct(stage.active[ITEM], new, authors[authors != NONE])
+                    )
                 report(done + 1)
             for ranker in self._advisor.rankers:
                 ranker.consolidate()

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta
 
 from affinet.base.arrays import NO_NODES, Array, Growing, Nodes, distinct
-from affinet.base.errors import InputError
+from affinet.base.extras import needing
 from affinet.graph.edges import IN, OUT
 from affinet.models.baselines.factors import FactorModel, Factors, approving
 from affinet.models.protocol import Context, Model, ModelSettings
@@ -33,10 +33,7 @@ class WRMF(ModelSettings):
     refit: Annotated[float, Meta(ge=0, le=1e6)] = 0.25  # new events, as a share of those last fitted
 
     def build(self, context: Context) -> Model:
-        try:
-            import_module("implicit.cpu.als")
-        except ImportError as error:
-            raise InputError(f'wrmf needs an extra: pip install "affinet[baselines]" ({error})') from error
+        needing("baselines", self.name, "implicit.cpu.als")
         return FactorModel(context, self.dimensions, partial(_LeastSquares, context, self))
 
 

@@ -24,19 +24,28 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
+def text_of(texts: Ragged, row: int) -> str:
+    """As much of a text as is read."""
+    return texts[row][:_READ_BYTES].tobytes().decode(errors="ignore")
+
+
+def labels_of(graph: Graph, items: Nodes) -> list[list[str]]:
+    """Each item's tags and entities, as terms."""
+    terms: list[list[str]] = [[] for _ in range(len(items))]
+    for lists, mark in ((graph.tags, "#"), (graph.entities, "@")):
+        if len(lists.pool):
+            owners = np.repeat(np.arange(len(items)), lists.sizes(items)).tolist()
+            for owner, label in zip(owners, graph.labels.strings(lists.gather(items)).to_text(), strict=True):
+                terms[owner].append(mark + label.casefold().removeprefix(mark))
+    return terms
+
+
 def item_terms(graph: Graph, items: Nodes) -> tuple[Array, Strings, Mask]:
     """How many terms each item has, all of them end to end, and which are tags, hashtags or entities."""
-    texts = [graph.texts[item][:_READ_BYTES].tobytes().decode(errors="ignore") for item in items.tolist()]
-    terms = [words(text) if text else [] for text in texts]
-    _add_labels(graph, graph.tags, "#", items, terms)
-    _add_labels(graph, graph.entities, "@", items, terms)
+    texts = [text_of(graph.texts, item) for item in items.tolist()]
+    terms = [
+        words(text) + own if text else own for text, own in zip(texts, labels_of(graph, items), strict=True)
+    ]
     flat = Strings.of_text([term for own in terms for term in own])
     first = flat.data[flat.offsets[:-1]]
     return np.array([len(own) for own in terms]), flat, (first == ord("#")) | (first == ord("@"))
-
-
-def _add_labels(graph: Graph, lists: Ragged, mark: str, items: Nodes, terms: list[list[str]]) -> None:
-    if len(lists.pool):
-        owners = np.repeat(np.arange(len(items)), lists.sizes(items)).tolist()
-        for owner, label in zip(owners, graph.labels.strings(lists.gather(items)).to_text(), strict=True):
-            terms[owner].append(mark + label.casefold().removeprefix(mark))

@@ -1,0 +1,136 @@
+"""Each node's neighbours in the bipartite graph, as tensors. The induced graphs are never built."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from affinet.base.arrays import NONE, Array, Nodes
+from affinet.base.jit import inline, kernel, wide
+from affinet.base.ragged import Ragged
+from affinet.graph.edges import IN, OUT, edge_at, far_end, links, strength
+from affinet.graph.graph import View
+from affinet.graph.nodes import USER
+
+# The far end; what the user wrote there, or NONE; and the list's authorships so far, this one included.
+ENTRY = np.dtype([("node", "i4"), ("document", "i4"), ("authored", "i4")])
+NODE, DOCUMENT, AUTHORED = range(_FIELDS := 3)
+_LINK = np.dtype([("owner", "i4"), ("node", "i4"), ("edge", "i4"), ("time", "i8")])  # edge NONE: authorship
+
+
+class Reach(NamedTuple):
+    """By node: `size` entries are visible from `start` on, with a hidden `gap` after `before` of them."""
+
+    start: Tensor
+    size: Tensor
+    before: Tensor
+    gap: Tensor
+
+
+@dataclass(frozen=True)
+class Lists:
+    starts: Tensor  # by node
+    sizes: Tensor
+    pool: Tensor  # a row for each entry, and at least one
+
+    @classmethod
+    def of(cls, lists: Ragged) -> Self:
+        """Shares their memory, so it is valid until they change."""
+        return cls(*spans(lists), as_rows(lists.pool.array))
+
+    def reach(self, nodes: Tensor) -> Reach:
+        size = self.sizes[nodes].long()
+        return Reach(self.starts[nodes], size, size, torch.zeros_like(size))
+
+    def entries(self, reach: Reach, places: Tensor) -> Tensor:
+        """The visible entries at `places`, which has a row for each node. An empty list gives junk."""
+        slots = reach.start[:, None] + places + (places >= reach.before[:, None]) * reach.gap[:, None]
+        return self._at(slots)
+
+    def _at(self, slots: Tensor) -> Tensor:
+        found = self.pool.index_select(0, slots.clamp(0, len(self.pool) - 1).view(-1))
+        return found.view(*slots.shape, _FIELDS).long()
+
+
+@dataclass(frozen=True)
+class Earlier(Lists):
+    """Without the edges whose rank is from `first` up to `stop`."""
+
+    keys: Tensor  # by entry, rising: its list's node << 32, plus its rank
+    first: int
+    stop: int
+
+    def reach(self, nodes: Tensor) -> Reach:
+        low, high = (torch.searchsorted(self.keys, (nodes << 32) + rank) for rank in (self.first, self.stop))
+        start = self.starts[nodes]
+        return Reach(start, self.sizes[nodes] - (high - low), low - start, high - low)
+
+
+@dataclass(frozen=True)
+class WithGuest(Lists):
+    """With one more user, numbered after all nodes, whose list stands at negative slots."""
+
+    guest: Tensor
+
+    def reach(self, nodes: Tensor) -> Reach:
+        stranger = nodes == len(self.starts)
+        start, size, _, gap = super().reach(nodes * ~stranger)
+        size = torch.where(stranger, len(self.guest), size)
+        return Reach(torch.where(stranger, -len(self.guest), start), size, size, gap)
+
+    def _at(self, slots: Tensor) -> Tensor:
+        return torch.where(slots[..., None] < 0, self.guest[slots.clamp(max=0)], super()._at(slots))
+
+
+def spans(lists: Ragged) -> tuple[Tensor, Tensor]:
+    return torch.from_numpy(lists.heads.array["start"]), torch.from_numpy(lists.heads.array["size"])
+
+
+def as_rows(entries: Array) -> Tensor:
+    entries = entries if len(entries) else np.zeros(1, ENTRY)
+    return torch.from_numpy(entries.view(np.int32).reshape(-1, _FIELDS))
+
+
+def to_entries(found: Array, documents: Array) -> Array:
+    """From links that are grouped by owner."""
+    entries, authored = np.empty(len(found), ENTRY), found["edge"] == NONE
+    total = np.cumsum(authored)
+    entries["node"], entries["document"] = found["node"], documents
+    entries["authored"] = total - (total - authored)[np.searchsorted(found["owner"], found["owner"])]
+    return entries
+
+
+@kernel
+def links_of(view: View, nodes: Nodes) -> Array:
+    """The approving interactions and the authorships of sorted `nodes`, oldest first."""
+    most = 0
+    for node in nodes:
+        for relation in (view.interactions, view.authored):
+            start, stop = links(relation, wide(node), OUT if view.nodes[node].side == USER else IN)
+            most += stop - start
+    found, count = np.empty(most, _LINK), wide(0)
+    for node in nodes:
+        count = _merge(view, wide(node), found, count)
+    return found[:count]
+
+
+@inline
+def _merge(view: View, node: int, found: Array, count: int) -> int:
+    direction = OUT if view.nodes[node].side == USER else IN
+    chosen, chosen_stop = links(view.interactions, node, direction)
+    written, written_stop = links(view.authored, node, direction)
+    while chosen < chosen_stop or written < written_stop:
+        authored = chosen == chosen_stop or (
+            written < written_stop
+            and edge_at(view.authored, written).time <= edge_at(view.interactions, chosen).time
+        )
+        relation, slot = (view.authored, written) if authored else (view.interactions, chosen)
+        written, chosen = written + authored, chosen + (not authored)
+        if strength(relation, slot) > 0:
+            link = found[count]
+            link.owner, link.node, link.time = node, far_end(relation, slot), edge_at(relation, slot).time
+            link.edge = NONE if authored else relation.lists.pool[slot].edge
+            count += 1
+    return count
