@@ -114,6 +114,21 @@ def test_ids_may_start_with_a_hash(write, caplog):
     assert read(write("text,item_id\n# Heading,a\n"), "items")["text"] == ["# Heading"]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Item ID\n#a\nb c\n",
+        ",item_id\n0,#a\n1,b c\n",
+        ";item_id\n0;#a\n1;b c\n",
+        "item_id;;\n#a;;\nb c;;\n",
+        "Item,\nitem_id,tags\n#a,\n# checked,\nb c,x\n",
+    ],
+)
+def test_items_need_only_one_column(write, content):
+    assert read(write(content), "items")["item_id"] == ["#a", "b c"]
+    assert "line 2" in refusal(write("item_id\n1,Title\n"), "items")
+
+
 def test_a_column_with_its_own_name_beats_an_alias(write):
     assert pairs(write("author_id,source_id,user_id,item_id\na,s,u,i\n")) == [("u", "i")]
     assert read(write("id,user_id,author_id\ni,u,a\n"), "items") == {"item_id": ["i"], "author_id": ["a"]}

@@ -6,6 +6,7 @@ its digits, and then all the cells of that shape are read together.
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from time import time_ns
 from typing import NamedTuple
 
@@ -50,7 +51,7 @@ _FORMS = [
 ]
 _NUMBER = re.compile(r"[+-]?[0.,][0.,'\s]*(?:e[+-]?0+)?")
 _TO_SHAPE = bytes.maketrans(b"123456789\xe2\x80\xaf", b"000000000   ")  # Apple's narrow space, too
-_SLICE = 1 << 18
+_SLICE = 1 << 16
 _LONGEST = 100
 
 
@@ -62,12 +63,21 @@ class Dates(NamedTuple):
     numeric: Mask
 
 
+@cache
+def _month_starts() -> Micros:
+    """Return the day, counted from 1970, on which each month from the year 0 starts."""
+    months = np.arange(-1970 * 12, (10_000 - 1970) * 12 + 1).astype("datetime64[M]")
+    return months.astype("datetime64[D]").astype(np.int64)
+
+
 def from_calendar(year: Micros, month: Micros, day: Micros) -> Micros:
     """Return each day's midnight, or `INVALID` where there is no such day."""
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    first, following = (start.astype("datetime64[D]").astype(np.int64) for start in (months, months + 1))
-    real = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
-    return np.where(real, (first + day - 1) * DAY, INVALID)
+    starts, following = _month_starts(), year * 12 + month
+    days = starts.take(following - 1, mode="clip") + day - 1
+    real = (
+        (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (days < starts.take(following, mode="clip"))
+    )
+    return np.where(real, days * DAY, INVALID)
 
 
 def read_dates(column: pa.Array, reading: Reading) -> Dates:

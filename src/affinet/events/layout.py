@@ -6,7 +6,9 @@ columns, which also shows the delimiter.
 
 import csv
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from affinet.base.errors import InputError
@@ -52,6 +54,8 @@ class Layout(NamedTuple):
 def split_sample(lines: list[str], skip: int, quotes: bool) -> dict[str, list[Row]]:
     """Return the first lines that are not blank, as each delimiter would split them."""
     filled = [number for number, line in enumerate(lines) if number >= skip and line.strip()][:SAMPLE_LINES]
+    sizes = list(accumulate(len(lines[number]) for number in filled))
+    filled = filled[: max(3, bisect_right(sizes, _WIDEST_HEADER))]
     sample: dict[str, list[Row]] = {}
     for delimiter in DELIMITERS:
         rows = sample[delimiter] = []
@@ -110,13 +114,15 @@ def _by_header(name: str, sample: dict[str, list[Row]], reading: Reading) -> Lay
     def merit(choice: tuple[str, int]) -> tuple[int, ...]:
         delimiter, index = choice
         row, below = sample[delimiter][index], sample[delimiter][index + 1 : index + 6]
-        known, several = recognised(row.cells, reading), _filled(row) > 1
-        fits = not below or any(
-            _width(other.cells) <= len(row.cells) for other in below if _filled(other) > 1
-        )
-        fits = fits if several else all(_filled(other) == 1 for other in below)
-        plain = several and delimiter != " "
-        return required <= known, fits, not row.comment, plain, -row.start, len(known), _filled(row)
+        known, width = recognised(row.cells, reading), len(row.cells)
+        if width == 1:
+            fits = delimiter == "," and all(len(other.cells) == 1 for other in below)
+        else:
+            fits = not below or any(len(other.cells) > 1 and _width(other.cells) <= width for other in below)
+        plain = _filled(row) > 1 and delimiter != " "
+        # A space may be part of a name, as in "Item ID".
+        splits = 0 if delimiter == " " and known else width
+        return required <= known, fits, not row.comment, plain, -row.start, len(known), splits
 
     choices = [(delimiter, index) for delimiter, rows in sample.items() for index in range(len(rows))]
     if reading.options.skip_lines is not None:

@@ -35,6 +35,12 @@ def header_words(layout: Layout) -> set[str]:
     return {mark + header for header in layout.headers if header for mark in ("", "\ufeff")}
 
 
+def is_lone_remark(cells: list[str], reading: Reading) -> bool:
+    """Say whether a row that starts with # is a comment in one cell. An item needs no more than its id."""
+    could_be_item = reading.table == "items" and len(cells) > 1 and not _REMARK.match(cells[0])
+    return not could_be_item and not any(map(str.strip, cells[1:]))
+
+
 class Records:
     """Reads the blocks of one file."""
 
@@ -121,7 +127,7 @@ class Records:
             cells = self._split(line)
             if not _REMARK.match(line) or self._text_first:
                 return len(cells) == 1 < self._width
-        if self._width > 1 and not any(map(str.strip, cells[1:])):
+        if self._width > 1 and is_lone_remark(cells, self._reading):
             return True
         if self._text_first and len(cells) == self._width:
             return False

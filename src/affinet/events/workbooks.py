@@ -15,6 +15,7 @@ from affinet.events.headers import match
 from affinet.events.layout import SAMPLE_LINES, Layout, Row, find_layout
 from affinet.events.problems import listed, show
 from affinet.events.reading import Reading
+from affinet.events.records import is_lone_remark
 from affinet.events.schema import ROLES, Role
 from affinet.events.source import Source, as_json, numbered
 from affinet.events.streams import check_expansion
@@ -128,7 +129,7 @@ def _sample(rows: list[list[Any]], reading: Reading) -> list[Row]:
 def _is_comment(texts: list[str], reading: Reading) -> bool:
     if not texts[0].startswith("#") or reading.options.comments == "keep":
         return False
-    alone = not any(texts[1:]) and (len(texts) > 1 or texts[0].startswith("# "))
+    alone = is_lone_remark(texts, reading) and (len(texts) > 1 or texts[0].startswith("# "))
     reading.passed["comment line"] += (comment := alone or reading.options.comments == "skip")
     return comment
 
