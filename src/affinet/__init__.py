@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from affinet.models.baselines.walks import Node2Vec as Node2Vec
     from affinet.models.baselines.wrmf import WRMF as WRMF
     from affinet.models.dge import DGE as DGE
+    from affinet.models.graphnet import GraphNet as GraphNet
     from affinet.recommender import Recommender as Recommender
     from affinet.results import Reason as Reason
     from affinet.results import Recommendation as Recommendation
@@ -31,6 +32,7 @@ _HOMES = {
     "DGE": "models.dge",
     "DeepWalk": "models.baselines.walks",
     "DiskFullError": "base.errors",
+    "GraphNet": "models.graphnet",
     "InputError": "base.errors",
     "LINE": "models.baselines.line",
     "ModelError": "evaluation",
