@@ -100,7 +100,7 @@ def _choose_sheet(name: str, book: Any, size: int, reading: Reading) -> tuple[st
     named = [title for title in visible if title.strip().lower() == reading.table]
     fitting, errors = {}, []
     for title in [wanted] if wanted else named or visible:
-        sheet = book.get_sheet_by_name(title)
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
         last_row, last_column = sheet.end or (0, 0)
         check_expansion(name, size, (last_row + 1) * (last_column + 1) * _CELL_BYTES)
         rows, where = sheet.to_python(False, preserve_errors=True), f"{name} sheet {show(title)}"
