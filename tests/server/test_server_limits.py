@@ -128,6 +128,13 @@ def test_an_answer_that_nobody_takes_is_dropped(start_server):
         until(lambda: exchange(served, HEALTH)[0] == 200)  # since its place is free again
 
 
+@pytest.mark.parametrize(("sent", "answered"), [(100, 100), (200, 0)])
+def test_pipelining_is_bounded(tight, sent, answered):
+    with connect(tight) as connection, connection.makefile("rb") as answers:
+        connection.sendall(HEALTH * (sent - 1) + HEALTH.replace(b"\n", b"\nConnection: close\r\n", 1))
+        assert answers.read().count(b"HTTP/1.1") == answered
+
+
 def test_connections_are_bounded(start_server):
     served = start_server(Recommender("trending"), limits=Limits(connections=3))
     with ExitStack() as opened:

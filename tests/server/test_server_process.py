@@ -75,15 +75,16 @@ def test_a_full_disk_refuses_writes_and_serves_reads(tmp_path):
     assert Recommender.load(tmp_path).info()["interactions"] == 2
 
 
-def test_no_kernel_is_loaded_after_readiness():
+def test_no_kernel_is_loaded_after_readiness(tmp_path):
     """In a new process, since in this one other tests have loaded them."""
     script = """if True:
+        import sys
         from numba.core.dispatcher import Dispatcher
         from server_support import serving
         from communities import act, communities, later
         from affinet import Recommender
 
-        with serving(Recommender()) as served:
+        with serving(sys.argv[1], expire_after=200_000) as served:
             compile, late = Dispatcher.compile, set()
             Dispatcher.compile = lambda self, types: late.add(self.py_func) or compile(self, types)
             for tables in [later(0), communities(), *map(later, range(1, 30))]:
@@ -93,7 +94,11 @@ def test_no_kernel_is_loaded_after_readiness():
             served.ids(user_id="cook-0", tags="odd")
             served.ids("/v1/recommend/users", user_id="cook-0")
             served.ids("/v1/similar/items", item_id="cook/1")
+            served.get("/v1/export", user_id="cook-0")
+            served.recommender.compact()
+            served.post("/v1/events", later(40))
+            served.ids(user_id="cook-0")
         print(*late, end="")
     """
     paths = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    assert subprocess.check_output([sys.executable, "-c", script], env=paths, text=True) == ""
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path], env=paths, text=True) == ""

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from affinet.base.errors import InputError
-from affinet.server.limits import MAX_HEAD_BYTES, Limits, busy
+from affinet.server.limits import MAX_HEAD_BYTES, MAX_PIPELINED, Limits, busy
 from affinet.server.wire import refusal
 
 _LONG_HEAD = f"the address and headers are longer than {MAX_HEAD_BYTES:,} bytes: ask in parts, or in a body"
@@ -96,12 +96,13 @@ class _Connection(HttpToolsProtocol):
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
+        size = len(self.url) + sum(len(name) + len(value) for name, value in self.headers)
+        if size > MAX_HEAD_BYTES or len(self.pipeline) >= MAX_PIPELINED:
+            self._refuse(HTTPException(431, _LONG_HEAD))
+            raise ValueError(_LONG_HEAD)  # which stops the parser
         if self._patience:
             self._patience.cancel()
         self._unused, self._in_head, self._patience = 0, False, None
-        if len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > MAX_HEAD_BYTES:
-            self._refuse(HTTPException(431, _LONG_HEAD))
-            raise ValueError(_LONG_HEAD)  # which stops the parser
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
@@ -131,8 +132,10 @@ class _Connection(HttpToolsProtocol):
         self.transport.close()
 
     def _refuse(self, error: HTTPException) -> None:
-        if not self.transport.is_closing():
+        """While an earlier request is unanswered, just close: the refusal would pass for its answer."""
+        behind = self.pipeline or (self._in_head and self.cycle and not self.cycle.response_complete)
+        if not (behind or self.transport.is_closing()):
             response, status = refusal(error), HTTPStatus(error.status_code)
             lines = [f"HTTP/1.1 {status} {status.phrase}".encode(), *map(b": ".join, response.raw_headers)]
             self.transport.write(b"\r\n".join([*lines, b"connection: close", b"", bytes(response.body)]))
-            self.transport.close()
+        self.transport.close()

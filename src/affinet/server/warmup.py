@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from affinet.base.errors import InputError
-from affinet.demo.community import END, generate
+from affinet.demo.community import END, START, generate
 from affinet.events import Action, read_batch
 from affinet.recommender import Recommender
 from affinet.server.stamps import Stamper
@@ -17,7 +17,10 @@ _LATER = 80  # interactions that come after the fit, which is enough to set off 
 def warm_up(recommender: Recommender) -> None:
     """The recommender itself is only read."""
     info = recommender.info()
-    stand_in = Recommender(threads=1, **{field.name: info[field.name] for field in fields(Settings)})
+    settings = {field.name: info[field.name] for field in fields(Settings)}
+    if settings["expire_after"]:  # one that leaves the stand-in something to learn from
+        settings["expire_after"] = 0.8 * (END - START)
+    stand_in = Recommender(threads=1, **settings)
     interactions, follows, items = generate()
     stand_in.fit(interactions[:-_LATER], follows[:-1], items[:-1])
     user_id, item_id, other = interactions[-1]["user_id"], interactions[-1]["item_id"], follows[0]["user_id"]
@@ -28,6 +31,7 @@ def warm_up(recommender: Recommender) -> None:
     actions = [{"action": action.name, "user_id": user_id, "target_id": other} for action in Action]
     stand_in.update(actions=[*actions, {"action": "delete_item", "target_id": item_id, "timestamp": END}])
     stand_in.update(interactions[:1], follows[:1], items[:1])
+    stand_in.compact()
     Stamper().stamp(read_batch(actions=actions))
 
 
