@@ -22,6 +22,8 @@ class Protocol(StrEnum):
     REPLAY = "replay"
     SPLIT = "split"
     RANDOM = "random"
+    TRANSFER = "transfer"
+    UNTOUCHED = "untouched"
 
 
 Models = Annotated[
@@ -35,7 +37,7 @@ Models = Annotated[
 Predicting = Annotated[Task | None, Option(help="Predict interactions (the default) or follows.")]
 Users = Annotated[bool, Option("--users", help="The same as --task people.")]
 Splitting = Annotated[
-    Protocol, Option(help="Ask and tell in time order, or split once by time or at random.")
+    Protocol, Option(help="What models are told, and asked. See the manual on evaluation.")
 ]
 Cases = Annotated[str | None, Option(metavar="N|all", help="How many events to ask about. By default, 3000.")]
 Cutoff = Annotated[int, Option("-k", metavar="K", help="The length of list that the metrics count.")]
