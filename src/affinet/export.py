@@ -10,23 +10,19 @@ from urllib.parse import quote
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet
 
 from affinet.base.arrays import Vectors
 from affinet.base.errors import InputError
 from affinet.base.files import replacing
 from affinet.base.work import progress
+from affinet.events.csv_writer import write_csv
 from affinet.recommender import PathName, Recommender, Side
 
 RECOMMENDATION_FORMATS = (".csv", ".parquet")
 VECTOR_FORMATS = (".txt", ".vec", ".w2v", ".parquet")
 USER_FORMATS = (".json",)
 
-# The signs, also in their full-width forms, that open a formula. A cell that starts with an apostrophe
-# is guarded too, so that dropping one always gives the text back.
-_FORMULA = r"^(['\t\r\n]|[\s\pZ\pC]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
-_NEGATIVE_NUMBER = r"^-[0-9]+$"
 _UNFIT_FOR_A_WORD = re.compile(r"[\s\x00-\x1f\x7f-\x9f]|%(?=[0-9A-Fa-f]{2})")
 _PIECE_NUMBERS = 1 << 20  # turned into text at a time
 
@@ -75,13 +71,6 @@ def check_target(path: PathName, formats: Sequence[str]) -> str:
     return target.suffix.lower()
 
 
-def write_csv(table: pa.Table, file: BinaryIO) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    file.write(",".join(table.column_names).encode() + b"\n")
-    guarded = pa.table([_guarded(column) for column in table.columns], names=table.column_names)
-    pyarrow.csv.write_csv(guarded, file, pyarrow.csv.WriteOptions(include_header=False))
-
-
 def write_word2vec(ids: Sequence[str], matrix: Vectors, file: BinaryIO) -> None:
     """Each number has the fewest digits that give its float32 back."""
     rows, dimensions = matrix.shape
@@ -101,12 +90,3 @@ def write_word2vec(ids: Sequence[str], matrix: Vectors, file: BinaryIO) -> None:
 def as_word(id_: str) -> str:
     """An id without whitespace or control characters. `urllib.parse.unquote` gives it back."""
     return _UNFIT_FOR_A_WORD.sub(lambda found: quote(found[0]), id_)
-
-
-def _guarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
-        return column
-    risky = pc.and_not(
-        pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NEGATIVE_NUMBER)
-    )
-    return pc.if_else(risky, pc.utf8_replace_slice(column, 0, 0, "'"), column)

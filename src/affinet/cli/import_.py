@@ -69,7 +69,7 @@ def import_(
 def _csv_writer(form: TableFormat) -> "CsvWriter | None":
     if form is TableFormat.PARQUET:
         return None
-    from affinet.export import write_csv
+    from affinet.events.csv_writer import write_csv
 
     return write_csv
 

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from affinet.cli.messages import printable
 from affinet.cli.options import ListFormat
-from affinet.export import write_csv
+from affinet.events.csv_writer import write_csv
 from affinet.recommender import Recommender
 from affinet.results import Recommendation
 
