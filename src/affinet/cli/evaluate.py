@@ -36,9 +36,7 @@ Models = Annotated[
 ]
 Predicting = Annotated[Task | None, Option(help="Predict interactions (the default) or follows.")]
 Users = Annotated[bool, Option("--users", help="The same as --task people.")]
-Splitting = Annotated[
-    Protocol, Option(help="What models are told, and asked. See the manual on evaluation.")
-]
+Splitting = Annotated[Protocol, Option(help="What models are told, and asked. See the manual on evaluation.")]
 Cases = Annotated[str | None, Option(metavar="N|all", help="How many events to ask about. By default, 3000.")]
 Cutoff = Annotated[int, Option("-k", metavar="K", help="The length of list that the metrics count.")]
 Negatives = Annotated[int | None, Option(metavar="N", help="Rank the answer among N others, not among all.")]

@@ -51,8 +51,7 @@ class Course:
         pool = as_rows(to_entries(found, documents.written_on(found))).to(device)
         self.taught = len(ranks) - min(_MOST_HELD_OUT, int(_HELD_OUT * len(ranks)))  # the rest validate
         taught = np.bincount(found["owner"][keys & _LAST < self._ranks[self.taught]], minlength=len(sizes))
-        self._starts, self._pool, self._keys = held(np.cumsum(sizes) - sizes), pool, held(keys)
-        self._sizes, self._taught_sizes = held(sizes), held(taught)
+        self._lists = held(np.cumsum(sizes) - sizes), held(taught), pool, held(keys)
         self._pairs = held(np.append(np.unique(_pairs(mine["owner"], mine["node"])), 2**62))
         self._catalogue, self._born, self._lags = map(held, _ages(view, edges[ranks]))
 
@@ -61,10 +60,8 @@ class Course:
 
     def batch(self, start: int, stop: int, negatives: int, generator: torch.Generator) -> Minibatch:
         dated, users = stop > self._undated, self._users[start:stop]
-        first, sizes, last = int(self._ranks[start]), self._sizes, _LAST
-        if not dated and start < self.taught:
-            sizes, last = self._taught_sizes, int(self._ranks[stop])
-        lists = Earlier(self._starts, sizes, self._pool, self._keys, first, last)
+        last = None if dated or start >= self.taught else int(self._ranks[stop])
+        lists = Earlier(*self._lists, int(self._ranks[start]), last)
 
         def drawn(low: int, high: int) -> Tensor:
             return torch.randint(low, high, (negatives,), generator=generator, device=users.device)

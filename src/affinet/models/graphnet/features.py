@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, pad
+from torch.nn.functional import embedding, layer_norm, pad
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from affinet.base.arrays import NONE
@@ -32,12 +32,10 @@ class Features(nn.Module):
         writers = everybody.repeat_interleave(written.sizes) + len(posts)
         owners = torch.cat([torch.arange(len(posts), device=users.device), writers])
         read = documents.take(torch.cat([2 * posts, written.pool]))
-        texts, own = _scaled(self._read(words, read, owners, len(posts) + len(users))).split(
+        texts, own = scaled(self._read(words, read, owners, len(posts) + len(users))).split(
             [len(posts), len(users)]
         )
-        tastes = _scaled(
-            sums(texts, chosen._replace(pool=places[len(items) :]), everybody, len(users), False)
-        )
+        tastes = scaled(sums(texts, chosen._replace(pool=places[len(items) :]), everybody, len(users), False))
         item_counts = self._counts(lists, of_items, documents.sizes[2 * items])
         return (
             torch.cat([tastes, self._counts(lists, of_users, written.sizes), own], 1),
@@ -46,14 +44,16 @@ class Features(nn.Module):
 
     def _histories(self, lists: Lists, reach: Reach) -> tuple[Bags, Bags]:
         """Users' items, and the documents that they wrote. A long history is sampled evenly."""
-        steps, size = torch.arange(self._history, device=reach.size.device), reach.size[:, None]
-        places = (2 * steps + 1) * size // (2 * size.clamp(1, self._history))
-        kept = (steps < size).nonzero(as_tuple=True)
-        entries = lists.entries(Reach(*(part[kept[0]] for part in reach)), places[kept][:, None])[:, 0]
+        taken = reach.size.clamp(max=self._history)
+        starts, owners = taken.cumsum(0) - taken, torch.repeat_interleave(taken)
+        spread = Reach(*(part.index_select(0, owners) for part in reach))
+        steps = torch.arange(len(owners), device=owners.device) - starts.index_select(0, owners)
+        places = (steps + 0.5) * (reach.size / taken).index_select(0, owners)
+        entries = lists.entries(spread, places.long()[:, None])[:, 0]
         said = entries[:, DOCUMENT] != NONE
-        return (
-            _grouped(entries[:, NODE], kept[0], len(size)),
-            _grouped(entries[:, DOCUMENT][said], kept[0][said], len(size)),
+        sizes = torch.bincount(owners[said], minlength=len(taken))
+        return Bags(starts, taken, entries[:, NODE]), Bags(
+            sizes.cumsum(0) - sizes, sizes, entries[said, DOCUMENT]
         )
 
     def _counts(self, lists: Lists, reach: Reach, amount_of_text: Tensor) -> Tensor:
@@ -76,11 +76,7 @@ class Features(nn.Module):
         return words.new_zeros(count, words.shape[1]).index_add(0, owners[full], last[0])
 
 
-def _scaled(vectors: Tensor) -> Tensor:
-    """To one length, which makes a sum and a mean the same. Zeros stay."""
-    return vectors * (_LENGTH / torch.linalg.vector_norm(vectors, dim=1, keepdim=True).clamp(min=1e-6))
-
-
-def _grouped(values: Tensor, owners: Tensor, count: int) -> Bags:
-    sizes = torch.bincount(owners, minlength=count)
-    return Bags(sizes.cumsum(0) - sizes, sizes, values)
+def scaled(vectors: Tensor) -> Tensor:
+    """Centred and brought to one length, which makes a sum and a mean the same. Zeros stay."""
+    width = vectors.shape[1]
+    return layer_norm(vectors, [width], vectors.new_full([width], _LENGTH / width**0.5), eps=1e-8)

@@ -51,7 +51,8 @@ class MaxPooling(nn.Module):
         self.mlp, self.outputs = nn.Linear(inputs, outputs), outputs
 
     def forward(self, states: Tensor, places: Tensor, gates: Tensor, _: torch.Generator | None) -> Tensor:
-        return (rows(relu(self.mlp(states)), places) * gates[..., None]).max(1).values
+        found = rows(relu(self.mlp(states), inplace=True), places)
+        return (found * gates[..., None]).max(1).values
 
 
 class Mean(nn.Module):

@@ -56,16 +56,18 @@ class Lists:
 
 @dataclass(frozen=True)
 class Earlier(Lists):
-    """Without the edges whose rank is from `first` up to `stop`."""
+    """Without the edges whose rank is from `first` up to any `stop`. `sizes` matter only with one."""
 
     keys: Tensor  # by entry, rising: its list's node << 32, plus its rank
     first: int
-    stop: int
+    stop: int | None
 
     def reach(self, nodes: Tensor) -> Reach:
-        low, high = (torch.searchsorted(self.keys, (nodes << 32) + rank) for rank in (self.first, self.stop))
-        start = self.starts[nodes]
-        return Reach(start, self.sizes[nodes] - (high - low), low - start, high - low)
+        start, low = self.starts[nodes], torch.searchsorted(self.keys, (nodes << 32) + self.first)
+        if self.stop is None:
+            return Reach(start, low - start, low - start, torch.zeros_like(start))
+        gap = torch.searchsorted(self.keys, (nodes << 32) + self.stop) - low
+        return Reach(start, self.sizes[nodes] - gap, low - start, gap)
 
 
 @dataclass(frozen=True)
