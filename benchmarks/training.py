@@ -13,6 +13,7 @@ from affinet.events import read_batch
 from affinet.graph.apply import apply
 from affinet.graph.graph import Graph
 from affinet.graph.rules import Rules
+from affinet.models.embedding.crew import Crew
 from affinet.models.embedding.semantics import Semantics
 from affinet.models.embedding.space import Space
 from affinet.models.embedding.transitions import Source
@@ -28,7 +29,7 @@ class Corpus:
     def __init__(self, task, walks, negatives, seed):
         graph = Graph(Rules())
         nodes = apply(graph, read_batch(follows=task.train), history=True).active
-        self.space = Space(DIMENSIONS, negatives, 1, seed)
+        self.space, self.seed = Space(DIMENSIONS, negatives, 1, seed), seed
         self.network = network = self.space.networks[0]
         source = Source(graph.view(), Semantics(graph, 0).similar, NO_NODES, False)
         network.transitions.refresh(source, nodes, NO_NODES, 1)
@@ -44,7 +45,9 @@ class Corpus:
 
 def ours(corpus, threads):
     pieces = -(-len(corpus.walks) // PIECE)
-    crew = corpus.space.crew(corpus.network, WINDOW, threads, corpus.walks.size)
+    crew = Crew(
+        corpus.network.inputs.array, corpus.space.objective, WINDOW, corpus.seed, threads, corpus.walks.size
+    )
 
     def work(piece):
         crew.train(corpus.walks[piece * PIECE :][:PIECE], RATE * (1 - piece / pieces), piece * PIECE)

@@ -1,8 +1,9 @@
 """What a model is given, and what it must do. Models deal in positions, never in ids."""
 
 from abc import ABC, abstractmethod
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from affinet.graph.eligibility import Gate
 from affinet.graph.graph import Change, Graph
 from affinet.search.best import Ranking
 
+if TYPE_CHECKING:
+    from affinet.models.embedding.job import Job
+
 NOTHING = Ranking(NO_NODES, np.empty(0))
 
 
@@ -20,6 +24,16 @@ class Context(NamedTuple):
     graph: Graph
     seed: int
     threads: int
+
+
+class Trainers(Protocol):
+    """Other processes, which take over the long part of a fit."""
+
+    def skipgram(self, job: "Job") -> Nodes:
+        """Train all of the job's pieces into its tables. Return the nodes whose inputs changed."""
+
+
+TRAINERS = ContextVar[Trainers | None]("trainers", default=None)  # set only around a fit
 
 
 class Query(NamedTuple):

@@ -25,7 +25,7 @@ class _Copy:
         self.rows, self._base, self._shared = aligned.array, aligned.array.copy(), shared
 
     def merge(self) -> None:
-        _merge(self._shared, self._base, self.rows)
+        merge(self._shared, self._base, self.rows)
 
 
 class _Hand:
@@ -84,7 +84,8 @@ class Crew:
 
 
 @kernel
-def _merge(shared: Vectors, base: Vectors, own: Vectors) -> None:
+def merge(shared: Vectors, base: Vectors, own: Vectors) -> None:
+    """`shared` and `own` both grew out of `base`. All three end as their merger."""
     for row in range(len(shared)):
         _merge_row(shared, base, own, row)
 

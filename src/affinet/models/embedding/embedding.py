@@ -9,13 +9,13 @@ from msgspec import Meta
 
 from affinet.base.arrays import NO_NODES, NONE, Array, Growing, Nodes, Vectors, distinct
 from affinet.base.strings import Strings
-from affinet.base.work import spread
 from affinet.graph.graph import NETWORK, Change, View
+from affinet.models.embedding.job import Job, Tie, Walker
 from affinet.models.embedding.semantics import Semantics
 from affinet.models.embedding.space import Network, Space
 from affinet.models.embedding.transitions import Source
-from affinet.models.embedding.walks import Gait, count_visits, first_visits, walk
-from affinet.models.protocol import Context
+from affinet.models.embedding.walks import Gait, count_visits
+from affinet.models.protocol import TRAINERS, Context
 
 Rate = Annotated[float, Meta(gt=0, le=0.25)]
 Negatives = Annotated[int, Meta(ge=0, le=100)]  # 0 means hierarchical softmax
@@ -89,7 +89,7 @@ class Embedding:
 
         The budget of tokens goes by `events`: by default, those of the change.
         """
-        networks, total, active, plans = self._space.networks, len(view.nodes), change.active, []
+        networks, total, active, plans = self._space.networks, len(view.nodes), change.active, {}
         self.reserve(total)
         if len(change.deleted):
             self._space.forget(change.deleted)
@@ -100,14 +100,14 @@ class Embedding:
             starts, new = self._space.admit(network, active, total, partial(self._rehearse, view, network))
             self._placed += new
             if len(starts):
-                plans.append((network, starts))
+                plans[number] = starts
         events = events or len(change.interactions) + len(change.follows) + len(change.described)
         # A batch that brings most of the nodes is trained like a fit.
         visited = self._learn(view, plans, self._placed > 2 * before, events) if learn and plans else []
         changed = distinct(active, *visited)
         self._visited.array[changed] = False
-        if len(networks) > 1:
-            self._tie(changed, 0)
+        if tie := self._tie():
+            self._blend.array[changed] = tie.blend([network.inputs.array for network in networks], changed, 0)
         return changed
 
     def _foreign(self, number: int) -> Nodes:
@@ -118,68 +118,57 @@ class Embedding:
         labels[number] = NONE
         return labels[labels != NONE]
 
-    def _learn(
-        self, view: View, plans: list[tuple[Network, Nodes]], afresh: bool, events: int
-    ) -> list[Nodes]:
-        training, threads = self._training, self._context.threads
-        walks = training.walks * max(len(starts) for _, starts in plans)
+    def _learn(self, view: View, plans: dict[int, Nodes], afresh: bool, events: int) -> list[Nodes]:
+        """`plans` holds each network's starts."""
+        training, networks = self._training, self._space.networks
+        walks = training.walks * max(map(len, plans.values()))
         if training.tokens_per_event and not afresh:
             walks = min(walks, -(-training.tokens_per_event * max(events, 1) // training.length))
         size = max(1, min(_PIECE_TOKENS // training.length, walks // (_STEPS if afresh else 1)))
-        pieces, first = -(-walks // size), self._walked
-        if pieces > 1:
-            plans = [(network, self._shuffled(starts)) for network, starts in plans]
-        visited: list[Nodes] = []
-        job = training.window, min(threads, pieces), walks * training.length
-        crews = [self._space.crew(network, *job) for network, _ in plans]
-
-        def work(piece: int) -> None:
-            rate = training.rate * (1 - piece / pieces) if afresh else training.update_rate
-            number = first + piece * size
-            for (network, starts), crew in zip(plans, crews, strict=True):
-                block = self._walk(view, network, starts, number, min(size, walks - piece * size))
-                crew.train(block, rate, number)
-                if len(new := first_visits(block, self._visited.array)):
-                    visited.append(new)
-                if len(self._space.networks) > 1:
-                    self._tie(distinct(block[block != NONE]), rate * self._terrain.tie)
-
-        spread(work, pieces, threads, "Training")
-        for crew in crews:
-            crew.finish()
+        walkers = {
+            number: self._walker(view, networks[number], self._shuffled(starts) if walks > size else starts)
+            for number, starts in plans.items()
+        }
+        job = Job(
+            inputs=[network.inputs.array for network in networks],
+            objective=self._space.objective,
+            walkers=walkers,
+            tie=self._tie(),
+            window=training.window,
+            first=self._walked,
+            walks=walks,
+            size=size,
+            rate=training.rate if afresh else training.update_rate,
+            falling=afresh,
+        )
+        if afresh and (trainers := TRAINERS.get()):
+            visited = [trainers.skipgram(job)]
+        else:
+            visited = job.train(range(job.pieces), self._context.threads, self._visited.array)
         self._walked += walks
         return visited
 
     def _rehearse(self, view: View, network: Network, nodes: Nodes) -> Array:
         """How often the first walks from these nodes meet each. A tree built on degrees learns less."""
-        visits, starts = np.zeros(len(view.nodes)), self._shuffled(nodes)
+        visits, walker = np.zeros(len(view.nodes)), self._walker(view, network, self._shuffled(nodes))
         size, walks = (
             _PIECE_TOKENS // self._training.length,
             min(self._training.walks, _REHEARSED) * len(nodes),
         )
         for first in range(0, walks, size):
-            block = self._walk(view, network, starts, self._walked + first, min(size, walks - first))
+            block = walker.block(self._walked + first, min(size, walks - first))
             count_visits(block, first, walks, visits)
         return visits[nodes]
 
     def _shuffled(self, starts: Nodes) -> Nodes:
         return np.random.default_rng((self._context.seed, self._walked)).permutation(starts)
 
-    def _walk(self, view: View, network: Network, starts: Nodes, first: int, count: int) -> Nodes:
-        block = np.empty((count, self._training.length), np.int32)
-        walk(
-            network.transitions.rows, view.nodes, self._terrain.gait, starts, self._context.seed, first, block
-        )
-        return block
+    def _walker(self, view: View, network: Network, starts: Nodes) -> Walker:
+        manner = self._terrain.gait, starts, self._context.seed, self._training.length
+        return Walker(network.transitions.rows, view.nodes, *manner)
 
-    def _tie(self, nodes: Nodes, step: float) -> None:
-        """Blend each node over the networks that have it (Eq. 18), and step along Eq. 20's gradient."""
-        networks = self._space.networks
-        weights = np.array([*self._terrain.networks.values()], np.float32)[:, None]
-        shares = weights * np.array([network.placed.array[nodes] for network in networks])
-        shares = (shares / np.maximum(shares.sum(axis=0), 1e-30))[:, :, None]
-        inputs = np.array([network.inputs.array[nodes] for network in networks])
-        self._blend.array[nodes] = blend = (shares * inputs).sum(axis=0)
-        if step:
-            for network, move in zip(networks, min(1, 2 * step) * shares * (blend - inputs), strict=True):
-                network.inputs.array[nodes] += move
+    def _tie(self) -> Tie | None:
+        if len(networks := self._space.networks) == 1:
+            return None
+        placed = [network.placed.array for network in networks]
+        return Tie([*self._terrain.networks.values()], placed, self._terrain.tie)

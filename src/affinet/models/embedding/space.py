@@ -8,7 +8,6 @@ from affinet.base.arrays import NONE, Array, Growing, Mask, Nodes, Vectors
 from affinet.base.jit import inline, kernel, wide
 from affinet.base.ragged import Rows, span
 from affinet.base.random import draw, fraction, stream
-from affinet.models.embedding.crew import Crew
 from affinet.models.embedding.skipgram import Objective
 from affinet.models.embedding.tile import SLAB
 from affinet.models.embedding.transitions import Transitions
@@ -74,11 +73,9 @@ class Space:
         if self._negatives:
             self.outputs.array[nodes] = 0
 
-    def crew(self, network: Network, window: int, threads: int, tokens: int) -> Crew:
-        objective = Objective(self.outputs.array, self._tree.branches, self._noise.array, self._negatives)
-        return Crew(
-            network.inputs.array, objective, window, self._seed, threads, tokens * (len(self.networks) == 1)
-        )
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.outputs.array, self._tree.branches, self._noise.array, self._negatives)
 
 
 @inline
