@@ -2,6 +2,8 @@
 
 import csv
 import errno
+import re
+from functools import partial
 from urllib.parse import unquote
 
 import numpy as np
@@ -27,15 +29,16 @@ def test_parquet_holds_recommend_many(awkward, tmp_path, flags, what):
 @SIDES
 def test_csv_has_no_formula_and_gives_the_ids_back(awkward, tmp_path, flags, what):
     run("export", awkward, tmp_path / "out.CSV", *flags)
-    with (tmp_path / "out.CSV").open(newline="", encoding="utf-8") as file:
+    with (tmp_path / "out.CSV").open(newline="", encoding="utf-8-sig") as file:
         header, *rows = csv.reader(file)
     wanted = Recommender.load(awkward).recommend_many(what=what)
     assert header == wanted.column_names
-    assert [(a.removeprefix("'"), b.removeprefix("'"), float(c), int(d)) for a, b, c, d in rows] == [
+    exact = partial(re.sub, r"(^|[;\t\r\n])'", r"\1")
+    assert [(exact(a), exact(b), float(c), int(d)) for a, b, c, d in rows] == [
         tuple(row.values()) for row in wanted.to_pylist()
     ]
     guarded = {row[0][1:] for row in rows if row[0].startswith("'")}
-    assert guarded == {"=1+1", "+x", "-x", "@x", " =x", "\uff1dx", "'x"}
+    assert guarded == {"=1+1", "+x", "-x", "@x", " =x", "\uff1dx", "'x", "007", "100%"}
 
 
 @SIDES

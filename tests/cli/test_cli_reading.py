@@ -120,4 +120,4 @@ def test_no_control_character_reaches_the_terminal(awkward, form):
 def test_json_keeps_ids_and_csv_guards_them(awkward, awkward_ids):
     assert sorted(ids("recommend", awkward, "ana", "-n", 100)) == sorted(awkward_ids)
     text = run("recommend", awkward, "ana", "-n", 100, "--format", "csv").stdout
-    assert {"'=1+1", "007", "a\nb", 'a,"b"'} <= {row["id"] for row in csv.DictReader(io.StringIO(text))}
+    assert {"'=1+1", "'007", "a\nb", 'a,"b"'} <= {row["id"] for row in csv.DictReader(io.StringIO(text[1:]))}

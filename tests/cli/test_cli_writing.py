@@ -133,6 +133,6 @@ def test_every_command_works_on_tiny_data(tmp_path, option, text):
     for side in ([], ["--users"]):
         assert answer("recommend", data, "ana", *side) == []
         assert run("recommend", data, "ana", *side).stdout == ""
-        assert run("recommend", data, "ana", *side, "--format", "csv").stdout == "id,score,reasons\n"
+        assert run("recommend", data, "ana", *side, "--format", "csv").stdout == "\ufeffid,score,reasons\n"
         for target in (["a.csv"], ["a.parquet"], ["b.txt", "--vectors"], ["b.parquet", "--vectors"]):
             run("export", data, tmp_path / target[0], *target[1:], *side)

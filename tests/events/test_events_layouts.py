@@ -102,6 +102,7 @@ def test_another_code_page_is_never_read_in_silence(write, caplog):
     path = write(("user,item\n" + "дым,шлюз\n" * 40).encode("cp1251"))
     assert "--encoding" in refusal(path)
     assert pairs(path, encoding="cp1251")[0] == ("дым", "шлюз")
+    assert "--encoding" in refusal(write("user,item\nшлюз,x\n".encode("cp1251")))
     read(write("user,item\nMałgorzata,x\n".encode("cp1250")))
     assert 'read as Windows-1252. If "Ma³gorzata" is wrong' in caplog.text
 

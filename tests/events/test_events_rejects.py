@@ -42,7 +42,7 @@ def test_each_kind_of_bad_row_is_kept_with_its_line(write, caplog):
 
 def test_a_spreadsheet_keeps_rejected_text_as_text(write):
     pairs(write('user;item;time\na;b;1\n=1+1;b;x\na;@x;x\na;-7;x\n007\n"two\nlines";b;x\n'), skip_bad=True)
-    written = ["'=1+1;b;x", "a;'@x;x", "a;-7;x", "'007", '"two\nlines";b;x']
+    written = ["'=1+1;b;x", "a;'@x;x", "a;'-7;x", "'007", '"two\nlines";b;x']
     assert [row["row"] for row in rejected()] == written
 
 
@@ -72,7 +72,7 @@ def test_other_forms_skip_too(write, form):
 
 def test_a_truncated_file_is_not_a_bad_row(write):
     packed = gzip.compress((GOOD + "".join(f"{n},b,1706693400,1\n" for n in range(999))).encode())
-    assert "Truncated" in refusal(write(packed[:-100]), skip_bad=True)
+    assert "ended before" in refusal(write(packed[:-100]), skip_bad=True)
 
 
 @pytest.mark.parametrize("unit", [b"xxxx", b"a,b\n", b"\0\0\0\0"])

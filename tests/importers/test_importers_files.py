@@ -11,15 +11,17 @@ import tracemalloc
 import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import py7zr
 import pytest
 from importer_support import NOON, Imported, comment, put, refusal, run, submission, xml
 
 from affinet import Recommender
+from affinet.events import read_batch
+from affinet.events.compression import zstd
 from affinet.events.schema import MAX_LINE_BYTES
 from affinet.importers import output
-from affinet.importers.files import zstd
 
 COMMENTS = "".join(comment(str(n), f"user{n % 7}", f"t3_{n % 11}", NOON + n) for n in range(300)).encode()
 FRIENDS = b"userID\tfriendID\n1\t2\n"
@@ -137,11 +139,31 @@ def test_the_printed_command_fits(tmp_path, monkeypatch, form):
     assert item["timestamp"].timestamp() == NOON - 60
 
 
-def test_csv_holds_no_formula(tmp_path):
-    lines = comment("1", body="=1+1") + comment("2", author="=A1") + comment("3", author="-SUM(A1)")
+def test_csv_is_guarded_and_reads_back_exactly(tmp_path):
+    lines = comment("1", "007", body="=1+1") + comment("2", "-dash-", body="zoë;\n- a")
     done = Imported("reddit", put(tmp_path / "in", {"RC_1": lines}), "--format", "csv")
-    with done.paths["interactions"].open() as file:
-        assert [row["text"] for row in csv.DictReader(file)] == ["'=1+1"]
+    with done.paths["interactions"].open(encoding="utf-8-sig", newline="") as file:
+        written = [(row["user_id"], row["text"]) for row in csv.DictReader(file)]
+    assert written == [("'007", "'=1+1"), ("'-dash-", "zoë;\n'- a")]
+    rows = read_batch(done.paths["interactions"]).interactions.to_pydict()
+    assert (rows["user_id"], rows["text"]) == (["007", "-dash-"], ["=1+1", "zoë;\n- a"])
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_two_imports_never_share_the_folder(tmp_path, monkeypatch, failing):
+    out, rename, states = tmp_path / "out", Path.rename, []
+    put(out, {"interactions.parquet": "old", "items.parquet": "old"})
+
+    def watched(source, target):
+        states.append({path.read_bytes() == b"old" for path in out.glob("*.parquet")})
+        if len(states) == failing + 1:
+            raise PermissionError(13, "Permission denied")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", watched)
+    run("import", "reddit", put(tmp_path / "in", {"RC_1": comment("1")}), "--out", out, "--replace", code=1)
+    assert {True, False} not in states
+    assert [path.read_text() for path in out.iterdir()] == ["old", "old"]
 
 
 def test_memory_does_not_grow_with_the_dump(tmp_path, monkeypatch):

@@ -44,8 +44,8 @@ def test_reddit(tmp_path):
 
 
 def test_an_overlong_text_is_cut_between_characters(tmp_path):
-    done = Imported("reddit", put(tmp_path / "in", {"RC_1": comment("1", body="é" * MAX_TEXT_BYTES)}))
-    assert done.rows("interactions", "text") == [("é" * (MAX_TEXT_BYTES // 2 - 1),)]
+    done = Imported("reddit", put(tmp_path / "in", {"RC_1": comment("1", body="a" + "é" * MAX_TEXT_BYTES)}))
+    assert done.rows("interactions", "text") == [("a" + "é" * (MAX_TEXT_BYTES // 2 - 1),)]
     assert done.count("texts cut") == 1
 
 

@@ -13,7 +13,6 @@ from affinet.cli import options
 from affinet.cli.messages import note, printable
 
 if TYPE_CHECKING:
-    from affinet.importers.output import CsvWriter
     from affinet.importers.tally import Tally
 
 
@@ -59,19 +58,11 @@ def import_(
     out = out or Path(f"{publisher}-tables")
     names = [name.strip() for name in columns.split(",")] if columns else []
     settings = {"mutual": mutual, "columns": names} if publisher is Publisher.SNAP else {}
-    tally = run(publisher, lambda: path or _lastfm(), out, _csv_writer(form), replace, **settings)
+    tally = run(publisher, lambda: path or _lastfm(), out, f".{form}", replace, **settings)
     _show(tally)
     tables = dict.fromkeys(table for table, _ in sorted(tally.kept))
     flags = [part for table in tables for part in (f"--{table}", str(out / f"{table}.{form}"))]
     print(f"\nNext:\n  {printable(shlex.join(['affinet', 'fit', f'{publisher}-data', *flags]))}")
-
-
-def _csv_writer(form: TableFormat) -> "CsvWriter | None":
-    if form is TableFormat.PARQUET:
-        return None
-    from affinet.events.csv_writer import write_csv
-
-    return write_csv
 
 
 def _lastfm() -> Path:

@@ -79,6 +79,8 @@ def _tables(context: Context, given: dict[str, Any]) -> Tables:
         context.fail("Give at least one of --interactions, --follows, --items and --actions.")
     if twice := next((name for name in files if len(given[name]) > 1), None):
         context.fail(f"--{twice} is given twice. For several files, quote a pattern, such as 'part-*.csv'.")
+    if unnamed := next((name for name in files if not files[name]), None):
+        context.fail(f"--{unnamed} needs a file.")
     if list(files.values()).count("-") > 1:
         context.fail("Only one table can come from standard input.")
     if given["mutual"] and "follows" not in files:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from affinet.events.arrow import STRING, Mask, compute, from_mask, from_numbers, given, only
 from affinet.events.reading import Reading
-from affinet.events.schema import Action, column_name
+from affinet.events.schema import Action
 
 _CODES = {action.name.lower(): action.value for action in Action}
 
@@ -41,11 +41,16 @@ def read_actions(columns: dict[str, pa.Array], reading: Reading) -> dict[str, pa
 
 def _codes(column: pa.Array, reading: Reading) -> npt.NDArray[np.int8]:
     names = column.to_pylist()
-    known = {name: _CODES.get(column_name(name), -1) for name in dict.fromkeys(names)}
+    known = {name: _CODES.get(_spelled(name), -1) for name in dict.fromkeys(names)}
     codes = np.fromiter(map(known.__getitem__, names), np.int8, len(names))
     if -1 in known.values():
         reading.refuse(codes < 0, f"is not one of {', '.join(_CODES)}")
     return codes
+
+
+def _spelled(name: str | None) -> str:
+    """Return " Delete User" as `delete_user`."""
+    return "_".join((name or "").lower().replace("-", " ").split())
 
 
 def _targets(columns: dict[str, pa.Array], codes: npt.NDArray[np.int8]) -> pa.Array:

@@ -6,6 +6,7 @@ the time of day. A column of mixed types becomes text instead, which loses nothi
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
@@ -118,6 +119,8 @@ def weight_text(value: object) -> str | None:
 
 
 def _text(value: object) -> str:
+    if isinstance(value, date | time):  # Such as a day and a time of day that are to be joined
+        return str(value).removesuffix(" 00:00:00")
     return _number(value, "is not text").removesuffix(".0" if isinstance(value, float) else "")
 
 

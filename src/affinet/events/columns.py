@@ -1,6 +1,7 @@
 """The rules for ids and text. Each takes what `cells.to_arrow` returns."""
 
 import re
+import shlex
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,9 @@ SPREADSHEET_ROUNDED = (
 _WITH_POINT = re.compile(r"\d+\.0")
 _WITH_EXPONENT = r"^\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)$"
 _NAMING = ("user_id", "item_id", "target_id", "author_id")
-_NULL_LIKE = ("NULL", "null", "NA", "N/A", "#N/A", "None", "nan", "NaN")
+_NULL_LIKE = ("NULL", "null", "NA", "N/A", "n/a", "None", "nan", "NaN")
+_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!")
+_MARKED = re.compile(r"""(?:="|')(.+?)["']?""")
 _SAMPLE = 1000
 
 
@@ -77,16 +80,18 @@ def check_typed_ids(file: str, column: pa.Array, reading: Reading) -> None:
     suspect = not reading.options.keep_ids and holds(column, b"+")
     if suspect and (rounded := matches(column, _WITH_EXPONENT)).any():
         reading.ask(rounded, SPREADSHEET_ROUNDED)
-    where = f"{file}: {reading.column}"
     ids = [cell for cell in column[:_SAMPLE].to_pylist() if cell]
+
+    def warn(topic: str, cell: str, remark: str) -> None:
+        reading.warn(f"{reading.column} {topic}", f"{file}: {reading.column} {show(cell)} {remark}")
+
     if ids and all(map(_WITH_POINT.fullmatch, ids)):
-        reading.warn(
-            "point", f"{where} {show(ids[0])} is kept as typed, and differs from {show(ids[0][:-2])}."
-        )
+        warn("point", ids[0], f"is kept as typed, and differs from {show(ids[0][:-2])}.")
     elif padded := next((cell for cell in ids if cell != cell.strip()), None):
-        message = f"{where} {show(padded)} keeps its spaces, and differs from {show(padded.strip())}."
-        reading.warn("spaces", message)
-    if reading.options.null is None and (odd := among(column, _NULL_LIKE)).any():
+        warn("spaces", padded, f"keeps its spaces, and differs from {show(padded.strip())}.")
+    elif marked := next(filter(None, map(_MARKED.fullmatch, ids)), None):
+        warn("quotes", marked[0], f"keeps its quotes, and differs from {show(marked[1])}.")
+    if reading.options.null is None and (odd := among(column, _NULL_LIKE + _ERRORS)).any():
         word = column[int(odd.argmax())].as_py()
-        advice = f"If it means that there is none, pass {option('null', word)}."
-        reading.warn("null", f"{where} {show(word)} is kept as typed. {advice}")
+        advice = f"If it means that there is none, pass {option('null', shlex.quote(word))}."
+        warn("null", word, f"is kept as typed. {advice}")

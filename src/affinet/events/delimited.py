@@ -5,6 +5,8 @@ library's strict reader, in `records`, takes any block that is not plainly regul
 """
 
 import csv
+import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -14,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from affinet.events.arrow import STRING, among, compute, flags, from_mask, given, numbers, reader
+from affinet.events.csv_writer import unguarded
 from affinet.events.layout import DELIMITERS, DOUBLE_COLON, SAMPLE_LINES, Layout, find_layout, split_sample
 from affinet.events.reading import Reading
 from affinet.events.records import Records, header_words
@@ -22,26 +25,54 @@ from affinet.events.source import Source, numbered
 from affinet.events.streams import Block, count_lines
 
 _FIRST_LINES = 20 * SAMPLE_LINES  # Blank lines and quoted breaks are not sampled.
+_ESCAPE = re.compile(rb"\\[\\nrt]")
+_USE_CSV = "If it is a database's escape, export the table as CSV, as with COPY ... (FORMAT csv, HEADER)."
 
 
-def from_delimited(name: str, blocks: Iterator[Block], reading: Reading) -> Iterator[Source]:
+def from_delimited(name: str, blocks: Iterator[Block], reading: Reading, guarded: bool) -> Iterator[Source]:
+    """A `guarded` file is one that `write_csv` wrote."""
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
     layout, first = _start(name, blocks, reading)
     reading.semicolons |= layout.delimiter == ";"
     if len(layout.headers) > 1:
         reading.note(f"cells are separated by {DELIMITERS[layout.delimiter]}")
-    records, rest = Records(name, layout, reading), Block(first.line, b"")
-    for block in chain([first], blocks):
-        whole = Block(rest.line, rest.data + block.data)
-        if rest.data and b'"' not in block.data and len(whole.data) < MAX_LINE_BYTES:
-            rest = whole  # An open cell cannot have closed.
-            continue
-        columns, lines, rest = _read_regular(whole, layout, reading) or records.read(whole, last=False)
+    if guarded:
+        reading.note("apostrophes that guard cells from spreadsheets are dropped")
+    for block, columns, lines in _read_blocks(name, chain([first], blocks), layout, reading):
+        if layout.delimiter == "\t" and b"\\" in block.data and (escape := _ESCAPE.search(block.data)):
+            line = block.line + count_lines(block.data[: escape.start()])
+            reading.warn("escape", f"{name} line {line}: {escape[0].decode()} is kept as typed. {_USE_CSV}")
+        yield _source(name, block, layout, list(map(unguarded, columns)) if guarded else columns, lines)
+
+
+def _read_blocks(
+    name: str, blocks: Iterator[Block], layout: Layout, reading: Reading
+) -> Iterator[tuple[Block, list[pa.Array], Any]]:
+    """Yield text, its columns, and each row's line."""
+    records = Records(name, layout, reading)
+    waiting: deque[Block] = deque()
+    while block := waiting.popleft() if waiting else next(blocks, None):
+        columns, lines, rest = _read_regular(block, layout, reading) or records.read(block, last=False)
         records.started |= len(lines) > 0
-        yield _source(name, whole, layout, columns, lines)
-    if rest.data:
-        yield _source(name, rest, layout, *records.read(rest, last=True)[:2])
+        yield block, columns, lines
+        if not rest.data:
+            continue
+        if _quote_follows(rest, waiting, blocks):
+            waiting = deque([Block(rest.line, b"".join(part.data for part in (rest, *waiting)))])
+        else:
+            yield rest, *records.read(rest, last=True)[:2]
+
+
+def _quote_follows(opened: Block, waiting: deque[Block], blocks: Iterator[Block]) -> bool:
+    """Read ahead into `waiting`, until a quote that might close the open cell or the limit on its size."""
+    size = len(opened.data)
+    while size <= MAX_LINE_BYTES and (block := next(blocks, None)):
+        waiting.append(block)
+        if b'"' in block.data:
+            return True
+        size += len(block.data)
+    return False
 
 
 def _start(name: str, blocks: Iterator[Block], reading: Reading) -> tuple[Layout, Block]:

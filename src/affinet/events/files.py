@@ -1,8 +1,6 @@
 """Sources from files, patterns and streams. A file's first bytes tell its format."""
 
 import glob
-import lzma
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -14,6 +12,8 @@ import pyarrow as pa
 
 from affinet.base.errors import InputError
 from affinet.events.arrow import reader
+from affinet.events.compression import DAMAGE
+from affinet.events.csv_writer import OWN_START
 from affinet.events.delimited import from_delimited
 from affinet.events.jsonlines import LOOKS_LIKE_JSON, from_json
 from affinet.events.reading import Reading
@@ -44,15 +44,7 @@ def blaming(name: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        RuntimeError,
-        lzma.LZMAError,
-        zlib.error,
-        pa.ArrowException,
-    ) as error:
+    except (OSError, ValueError, RuntimeError, pa.ArrowException, *DAMAGE) as error:
         raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
@@ -99,6 +91,6 @@ def _from_stream(name: str, file: IO[bytes], path: Path | None, reading: Reading
         text = blocks(name, content, reading)
         head = [block for block in [next(text, None)] if block]
         if not (endings & _JSON or (head and LOOKS_LIKE_JSON.match(head[0].data))):
-            yield from from_delimited(name, chain(head, text), reading)
+            yield from from_delimited(name, chain(head, text), reading, bool(OWN_START.match(first)))
         elif head:
             yield from from_json(name, chain(head, text), reading)

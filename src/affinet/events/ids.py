@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 
@@ -34,6 +35,8 @@ def id_text(value: object) -> str:
         return str(int(value))
     if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
         return f"{value.to_integral_value():f}"
+    if isinstance(value, UUID):
+        return str(value)
     raise ValueError(NOT_AN_ID)
 
 

@@ -8,7 +8,7 @@ import csv
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import Any, NamedTuple
 
 from affinet.base.errors import InputError
@@ -30,6 +30,7 @@ DELIMITERS = {
 }
 
 _WIDEST_HEADER = 1 << 18
+_DIGIT = re.compile(r"\d")
 
 
 class Row(NamedTuple):
@@ -142,7 +143,9 @@ def _by_header(name: str, sample: dict[str, list[Row]], reading: Reading) -> Lay
         width, used = widths.pop(), max(_width(row.cells) for row in below if not row.comment)
         if used <= _width(headers) <= width:
             headers = (headers + [""] * width)[:width]
-    return Layout(delimiter, header.padded, headers, header.end)
+    ruled = below and not below[0].comment and all(set(cell) == {"-"} for cell in below[0].cells)
+    reading.passed["rule"] += bool(ruled)
+    return Layout(delimiter, header.padded, headers, below[0].end if ruled else header.end)
 
 
 def _has_rows(above: list[Row], header: Row, ids: list[int]) -> bool:
@@ -173,7 +176,7 @@ def _by_names(name: str, sample: dict[str, list[Row]], names: list[str], reading
     if not fitting(delimiter) and (row := next((row for row in rows if not row.comment), None)):
         raise InputError(
             f"{name} line {row.start + 1}: {listed(row.cells)} is {counted(len(row.cells), 'cell')}, but "
-            f"{len(names)} columns were named: name them all, with _ for one to leave out"
+            f"--columns names {len(names)}: name them all, with _ for one to leave out"
         )
     first = next((row for row in rows if not row.comment and _filled(row) >= min(2, len(names))), rows[0])
     start = reading.options.skip_lines
@@ -186,18 +189,28 @@ def _first_line_of_rows(name: str, rows: list[Row], first: Row, reading: Reading
     """Pass titles, and a header that the caller's names replace. The reader of rows judges comments."""
     required, index = set(SCHEMAS[reading.table].required), rows.index(first)
     headers = [row for row in rows[: index + 1] if required <= recognised(row.cells, reading)]
-    if not headers and _is_unlike(first, rows[index + 1 :]):
-        raise InputError(
-            f"{name} line {first.start + 1}: {listed(first.cells)} may be a header or a row: "
-            f"pass {option('skip_lines', first.end, first.start)}"
-        )
     passed = [row for row in rows[:index] if not row.comment and row not in headers] + headers
+    doubtful = [(row, "title") for row in passed if _may_be_row(row, first)]
+    if _is_unlike(first, rows[index + 1 :]):
+        doubtful.append((first, "header"))
+    if doubtful and not headers:
+        row, what = doubtful[0]
+        raise InputError(
+            f"{name} line {row.start + 1}: {listed(row.cells)} may be a {what} or a row: "
+            f"pass {option('skip_lines', row.end, row.start)}"
+        )
     reading.passed["title or header line"] += len(passed)
     return max((row.end for row in passed), default=0)
 
 
+def _may_be_row(title: Row, first: Row) -> bool:
+    """Say whether a line's only cell could be an id like the one below it."""
+    word, below = next(pair for pair in zip_longest(title.cells, first.cells, fillvalue="") if pair[0])
+    return " " not in word and "=" not in word and bool(_DIGIT.search(word) or not _DIGIT.search(below))
+
+
 def _is_unlike(first: Row, below: list[Row]) -> bool:
     """Say whether a line has no digit, though some column has one in every row below it."""
-    digit = re.compile(r"\d").search
+    digit = _DIGIT.search
     columns = zip(*(row.cells for row in below if len(row.cells) == len(first.cells)), strict=True)
     return not any(map(digit, first.cells)) and any(all(map(digit, cells)) for cells in columns)

@@ -38,15 +38,8 @@ class Reading:
         self.bad: dict[int, str] = {}
         self.rejects: list[Reject] = []
         self.notes: dict[str, None] = {}
-        self._passed: Counter[str] | None = None
-        self._warned: set[tuple[str, str]] = set()
-
-    @property
-    def passed(self) -> Counter[str]:
-        """How many lines of each sort, such as "comment line", were no rows."""
-        if self._passed is None:
-            self._passed = Counter()
-        return self._passed
+        self.passed: Counter[str] = Counter()  # Lines that were no rows, by sort, such as "comment line"
+        self._warned: set[str] = set()
 
     def reject(self, row: int, cause: str) -> None:
         if not self.options.skip_bad:
@@ -73,7 +66,7 @@ class Reading:
         self.notes[understood] = None
 
     def warn(self, topic: str, message: str) -> None:
-        """Warn once for each topic and column."""
-        if (topic, self.column) not in self._warned:
-            self._warned.add((topic, self.column))
+        """Warn once for each topic."""
+        if topic not in self._warned:
+            self._warned.add(topic)
             LOG.warning(message)

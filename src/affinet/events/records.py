@@ -15,7 +15,7 @@ from affinet.events.headers import match
 from affinet.events.layout import DOUBLE_COLON, Layout, cell_reader
 from affinet.events.problems import counted, show
 from affinet.events.reading import Reading
-from affinet.events.schema import MAX_LINE_BYTES, ROLES, Role
+from affinet.events.schema import ROLES, Role
 from affinet.events.streams import NAME_THE_ENCODING, Block
 from affinet.events.table import option
 
@@ -26,7 +26,7 @@ _BROKEN_QUOTE = (
 )
 _REMARK = re.compile(r"#(?:[ #]|\s*$)")
 # The rules and the count that database shells print, the end marks of DOS and COPY, and Markdown's fence
-_DECORATION = re.compile(r"(?=.*---)(?:[-:= ]*[+|])+[-:= ]*|\(\d+ rows?\)|\x1a|\\\.|```")
+_DECORATION = re.compile(r"(?=.*---)(?:[-:= ]*[+|])+[-:= ]*|\(\d+ rows?( affected)?\)|\x1a|\\\.|```")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -62,7 +62,7 @@ class Records:
         self._next, self._first_line = 0, block.line
         columns: list[list[str | None]] = [[] for _ in range(self._width)]
         lines = []
-        for start, cells in self._records(last or len(block.data) > MAX_LINE_BYTES):
+        for start, cells in self._records(last):
             if self._is_row(start, cells):
                 self.started = True
                 lines.append(block.line + start)
@@ -143,7 +143,7 @@ class Records:
         line = self._lines[start]
         if not any(map(str.strip, cells)):
             return False
-        if (len(cells) == 1 or "---" in line) and _DECORATION.fullmatch(line.strip()):
+        if (len(cells) == 1 or "---" in line or line[0] == "(") and _DECORATION.fullmatch(line.strip()):
             return False
         if len(cells) != self._width:
             return self._reject(start, self._ragged(start, len(cells)))

@@ -83,8 +83,3 @@ SCHEMAS = {
     "actions": Schema(("action",), ("user_id", "target_id", "item_id", "event_id", "timestamp")),
 }
 TABLES = tuple(SCHEMAS)
-
-
-def column_name(header: object) -> str:
-    """Return a name in the schema's spelling: " Delete User" is `delete_user`."""
-    return "_".join(str(header).lower().replace("-", " ").split())

@@ -2,15 +2,14 @@
 
 import codecs
 import io
-import lzma
 import re
 from collections.abc import Iterator
 from itertools import islice
+from statistics import median
 from typing import IO, Any, NamedTuple
 
-import pyarrow as pa
-
 from affinet.base.errors import InputError
+from affinet.events.compression import CODECS
 from affinet.events.problems import show
 from affinet.events.reading import Reading
 from affinet.events.schema import FREE_EXPANSION_BYTES, MAX_EXPANSION, MAX_LINE_BYTES
@@ -19,13 +18,10 @@ from affinet.events.table import option
 BLOCK_BYTES = 2 << 20
 NAME_THE_ENCODING = f"name the file's encoding with {option('encoding', 'NAME')}"
 
-_CODECS = {
-    "gzip": rb"\x1f\x8b",
-    "bz2": rb"BZh\d(1AY|\x17rE)",
-    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-    "xz": rb"\xfd7zXZ",
-}
+_UNKNOWN_ENCODING = f"is not text in UTF-8, UTF-16 or Windows-1252: {NAME_THE_ENCODING}"
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# In Windows-1252, a letter before closing punctuation, as at the end of „Spaß“, is valid UTF-8 by chance.
+_BY_CHANCE = re.compile(rb"[\xc4-\xef][\x85\x91-\x94\x96\x97\xa0\xab\xbb]+")
 
 
 class Block(NamedTuple):
@@ -65,9 +61,8 @@ def unpacked(name: str, file: IO[bytes]) -> Iterator[bytes]:
     if not isinstance(raw.head, bytes):
         raise InputError(f"{name} is open as text: open it in binary mode")
     stream = io.BufferedReader(raw)
-    if codec := next((codec for codec, magic in _CODECS.items() if re.match(magic, raw.head)), None):
-        inner = lzma.LZMAFile(stream) if codec == "xz" else pa.CompressedInputStream(stream, codec)  # noqa: SIM115
-        stream = io.BufferedReader(_Tapped(inner))
+    if codec := next((codec for codec in CODECS.values() if re.match(codec.magic, raw.head)), None):
+        stream = codec.open(stream)
     size = 0
     while chunk := stream.read(BLOCK_BYTES):
         chunk += stream.readline(1 << 16)  # So that it seldom ends within a character
@@ -109,7 +104,7 @@ def _as_utf8(name: str, chunks: Iterator[bytes], reading: Reading) -> Iterator[b
     for number, chunk in enumerate(chunks):
         wide = number == 0 and (b"\0" in chunk[:4] or chunk[:2] in (codecs.BOM_LE, codecs.BOM_BE))
         if encoding is None and (wide or not chunk.isascii()):
-            encoding = _encoding(name, chunk, wide, reading)
+            encoding = _wide_encoding(name, chunk) if wide else _narrow_encoding(name, chunk, reading)
         if encoding is None or codecs.lookup(encoding).name == "utf-8":
             yield chunk
             continue
@@ -122,25 +117,27 @@ def _as_utf8(name: str, chunks: Iterator[bytes], reading: Reading) -> Iterator[b
 
 
 def _has_utf8(chunk: bytes) -> bool:
-    return not chunk.decode(errors="ignore").isascii()
+    valid = chunk.decode(errors="ignore").encode()
+    return not (valid if valid == chunk else _BY_CHANCE.sub(b"", valid)).isascii()
 
 
-def _encoding(name: str, chunk: bytes, wide: bool, reading: Reading) -> str:
-    if not wide and _has_utf8(chunk):
-        return "utf-8"
-
+def _wide_encoding(name: str, chunk: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # Code pages look alike, so only the usual one is taken without being asked for.
-    telling = list(islice((line[:2000] for line in chunk.splitlines() if not line.isascii()), 200))
-    sample = chunk[: min(len(chunk), 64) // 4 * 4] if wide else b"\n".join([chunk[:200], *telling])
-    found = from_bytes(sample, cp_isolation=_WIDE if wide else ["cp1252"], threshold=1).best()
+    found = from_bytes(chunk[: min(len(chunk), 64) // 4 * 4], cp_isolation=_WIDE, threshold=1).best()
     if found is None:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252: {NAME_THE_ENCODING}")
-    if not wide:
-        word = next(
-            word for word in re.split(rb"[\s,;|]", b" ".join([*telling, b"\xff"])) if not word.isascii()
-        )
-        example = show(word.decode(found.encoding))
-        reading.warn(name, f"{name} is read as Windows-1252. If {example} is wrong, {NAME_THE_ENCODING}.")
+        raise InputError(f"{name} {_UNKNOWN_ENCODING}")
     return found.encoding
+
+
+def _narrow_encoding(name: str, chunk: bytes, reading: Reading) -> str:
+    """Code pages look alike, so only the usual one is taken without being asked for."""
+    if _has_utf8(chunk):
+        return "utf-8"
+    runs = list(islice(re.finditer(rb"[\x80-\xff]+", chunk), 200))
+    if median(len(run[0]) for run in runs) >= 3:  # Accents come singly or in pairs, unlike another script.
+        raise InputError(f"{name} {_UNKNOWN_ENCODING}")
+    nearby = re.split(rb"[\s,;|]", chunk[max(0, runs[0].start() - 30) : runs[0].end() + 30])
+    example = show(next(word for word in nearby if not word.isascii()).decode("cp1252", "replace"))
+    reading.warn(name, f"{name} is read as Windows-1252. If {example} is wrong, {NAME_THE_ENCODING}.")
+    return "cp1252"

@@ -30,6 +30,17 @@ def summarise(name: str, loader: Loader, table: pa.RecordBatch | None) -> None:
         LOG.info(f"  Form of {reading.table}: {'; '.join(details)}.")
     if loader.ignored:
         LOG.warning(f"Ignoring {listed(list(loader.ignored))} in {name}. --columns maps other names.")
+    if table is not None and "kind" in table.schema.names:
+        _warn_of_twin_kinds(name, table["kind"])
+
+
+def _warn_of_twin_kinds(name: str, kinds: pa.Array) -> None:
+    """A weight that is set for "dislike" would miss "Dislike"."""
+    seen: dict[str, str] = {}
+    for kind in kinds.unique().drop_null()[:_SAMPLE].to_pylist():
+        if (twin := seen.setdefault(kind.strip().casefold(), kind)) != kind:
+            LOG.warning(f"{name}: {show(twin)} and {show(kind)} are kept as two kinds.")
+            return
 
 
 def _time_range(table: pa.RecordBatch | None) -> str:

@@ -7,8 +7,19 @@ from ast import literal_eval
 import numpy as np
 import pyarrow as pa
 
-from affinet.events.arrow import STRING, STRINGS, compute, from_mask, from_numbers, given, holds, lengths
+from affinet.events.arrow import (
+    STRING,
+    STRINGS,
+    compute,
+    from_mask,
+    from_numbers,
+    given,
+    holds,
+    lengths,
+    matches,
+)
 from affinet.events.ids import id_text
+from affinet.events.problems import show
 from affinet.events.reading import Reading
 from affinet.events.schema import MAX_ID_BYTES, MAX_TAGS
 
@@ -80,6 +91,10 @@ def read_tags(column: pa.Array, reading: Reading) -> pa.Array:
 
 def _split(column: pa.Array, reading: Reading) -> pa.Array:
     if not holds(column, b"[", b"{"):
+        if reading.from_file and holds(column, b",") and not holds(column, SEPARATOR.encode()):
+            cell = show(column[int(matches(column, ",").argmax())].as_py())
+            advice = f"For several, write a{SEPARATOR}b or [a, b]."
+            reading.warn(f"{reading.column} commas", f"{cell} is read as one of {reading.column}. {advice}")
         return compute().split_pattern(column, SEPARATOR).cast(STRINGS)
     lists: list[list[str] | None] = [None] * len(column)
     for row, cell in enumerate(column.to_pylist()):

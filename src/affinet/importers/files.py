@@ -1,12 +1,7 @@
 """Finds a publisher's files in a folder or an archive, and opens them through their compression."""
 
-import bz2
-import gzip
-import lzma
 import re
-import sys
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -17,29 +12,12 @@ from typing import IO, Any, NamedTuple
 import py7zr
 
 from affinet.base.errors import InputError
+from affinet.events.compression import CODECS, DAMAGE
 from affinet.events.schema import MAX_LINE_BYTES
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".bz2": bz2.open,
-    ".gz": gzip.open,
-    ".xz": lzma.open,
-    ".zst": partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31}),  # as Pushshift's
-}
 _ARCHIVES = (".zip", ".7z")
 _MOST_SQUEEZED = 100  # times; a dump's XML shrinks by about ten
-_DAMAGE = (
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    zstd.ZstdError,
-    zipfile.BadZipFile,
-    py7zr.exceptions.ArchiveError,
-)
+_DAMAGE = (*DAMAGE, zipfile.BadZipFile, py7zr.exceptions.ArchiveError)
 
 
 class File(NamedTuple):
@@ -52,14 +30,14 @@ class File(NamedTuple):
         return stem(self.name)
 
     def decompressed(self, raw: IO[bytes]) -> Any:
-        decompressor = _DECOMPRESSORS.get(PurePosixPath(self.name).suffix.lower())
-        return decompressor(raw) if decompressor else raw
+        codec = CODECS.get(PurePosixPath(self.name).suffix.lower())
+        return codec.open(raw) if codec else raw
 
 
 def stem(name: str) -> str:
     """A file's own name in lower case, without the ending of its compression."""
     path = PurePosixPath(name.lower())
-    return path.stem if path.suffix in _DECOMPRESSORS else path.name
+    return path.stem if path.suffix in CODECS else path.name
 
 
 @contextmanager

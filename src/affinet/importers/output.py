@@ -1,9 +1,9 @@
 """Writes the tables a piece at a time, and puts them in their folder only once all are whole."""
 
-import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from affinet.base.errors import InputError
-from affinet.base.files import DRAFTS
+from affinet.base.files import DRAFTS, failing_as
+from affinet.events.csv_writer import write_csv
 from affinet.events.schema import MAX_TEXT_BYTES
+from affinet.events.tags import SEPARATOR
 from affinet.importers.rows import Follow, Interaction, Item, Row
 from affinet.importers.tally import Tally
-
-CsvWriter = Callable[[pa.Table, BinaryIO], None]  # writes a header and the rows
 
 TABLES = {Interaction: "interactions", Follow: "follows", Item: "items"}
 _TYPES = {"timestamp": pa.timestamp("us", "UTC"), "weight": pa.float32(), "tags": pa.list_(pa.string())}
@@ -37,7 +37,7 @@ def staging(out: Path, extension: str, replace: bool) -> Iterator[Path]:
                 remedy = "" if path.is_dir() else ", or pass --replace"
                 raise InputError(f"{path} already exists: choose another --out{remedy}")
 
-    try:
+    with failing_as(InputError, f"cannot write {out}"):
         check()
         nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
         with TemporaryDirectory(prefix=DRAFTS.rstrip("*"), dir=nearest) as draft:
@@ -47,31 +47,33 @@ def staging(out: Path, extension: str, replace: bool) -> Iterator[Path]:
             if not out.exists():
                 out.parent.mkdir(parents=True, exist_ok=True)
                 tables.rename(out)
-                return
-            for name in names:
-                if (tables / name).exists():
-                    (tables / name).replace(out / name)
-                else:  # It belongs to an earlier import.
-                    (out / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {out}: {error.strerror or error}") from error
+            else:
+                # Every old table leaves before a new one comes, so not even a kill mixes two imports.
+                leaving = [(out / name, Path(draft) / name) for name in names]
+                _move_all(leaving + [(tables / name, out / name) for name in names])
 
 
-def write(rows: Iterable[Row], folder: Path, write_csv: CsvWriter | None, tally: Tally) -> None:
-    """As Parquet, unless `write_csv` is given. A table with no rows gets no file."""
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Move the files that exist, in order. If one fails, put the others back."""
+    with ExitStack() as undo:
+        for source, target in moves:
+            if os.path.lexists(source):
+                undo.callback(source.rename(target).rename, source)
+        undo.pop_all()
+
+
+def write(rows: Iterable[Row], folder: Path, extension: str, tally: Tally) -> None:
+    """A table with no rows gets no file."""
     with ExitStack() as stack:
         sinks: dict[str, Callable[[pa.Table], None]] = {}
         for name, table in _pieces(rows, tally):
             if name not in sinks:
-                path = folder / (name + (".csv" if write_csv else ".parquet"))
-                file = stack.enter_context(_durable(path))
-                sinks[name] = (
-                    _csv_sink(file, write_csv)
-                    if write_csv
-                    else stack.enter_context(
-                        pyarrow.parquet.ParquetWriter(file, table.schema, compression="zstd")
-                    ).write
-                )
+                file = stack.enter_context(_durable(folder / (name + extension)))
+                if extension == ".csv":
+                    sinks[name] = partial(_append_csv, file)
+                else:
+                    writer = pyarrow.parquet.ParquetWriter(file, table.schema, compression="zstd")
+                    sinks[name] = stack.enter_context(writer).write
             sinks[name](table)
             _count(name, table, tally)
 
@@ -111,26 +113,18 @@ def _column(name: str, cells: Iterable[Any], tally: Tally) -> pa.Array:
 
 
 def _fitting(text: str, tally: Tally) -> bytes:
-    """Valid UTF-8 within the limit, with a byte to spare for CSV's apostrophe."""
+    """Valid UTF-8 within the limit."""
     encoded = text.replace("\0", "").encode(errors="replace")
-    if len(encoded) < MAX_TEXT_BYTES:
+    if len(encoded) <= MAX_TEXT_BYTES:
         return encoded
     tally.noted[f"texts cut to {MAX_TEXT_BYTES >> 20} MiB"] += 1
-    return encoded[: MAX_TEXT_BYTES - 1].decode(errors="ignore").encode()
+    return encoded[:MAX_TEXT_BYTES].decode(errors="ignore").encode()
 
 
-def _csv_sink(file: BinaryIO, write_csv: CsvWriter) -> Callable[[pa.Table], None]:
-    def cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        if name.endswith("_id"):  # Bytes get no apostrophe, and `identifier` has seen that they need none.
-            return column.cast(pa.binary())
-        return pc.binary_join(column, "|") if name == "tags" else column
-
-    def sink(table: pa.Table) -> None:
-        piece = io.BytesIO()
-        write_csv(pa.table({name: cells(name, table[name]) for name in table.column_names}), piece)
-        file.write(piece.getvalue().partition(b"\n")[2] if file.tell() else piece.getvalue())
-
-    return sink
+def _append_csv(file: BinaryIO, table: pa.Table) -> None:
+    if "tags" in table.column_names:
+        table = table.drop_columns("tags").append_column("tags", pc.binary_join(table["tags"], SEPARATOR))
+    write_csv(table, file, header=not file.tell())
 
 
 def _count(name: str, table: pa.Table, tally: Tally) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from affinet.events import DAY, SECOND, as_time
 from affinet.events.schema import MAX_ID_BYTES, MAX_TAGS
 
-# Nothing of this shape can call a function in a spreadsheet, so CSV holds ids unchanged.
+# No publisher's ids hold anything else, so another character shows a broken line.
 _ID = re.compile(r"[\w.-][\w.@:/-]{0,999}")
 
 

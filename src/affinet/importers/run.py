@@ -15,13 +15,12 @@ def run(
     publisher: str,
     locate: Callable[[], Path],
     out: Path,
-    write_csv: output.CsvWriter | None = None,
+    extension: str = ".parquet",
     replace: bool = False,
     **options: Any,
 ) -> Tally:
     """`locate` gives the source, and is called only once `out` is known to be free."""
     importer, tally = import_module(f"affinet.importers.{publisher}"), Tally()
-    extension = ".csv" if write_csv else ".parquet"
     with output.staging(out, extension, replace) as tables:
         path = locate()
         if path.exists() and not (path.is_file() or path.is_dir()):
@@ -34,7 +33,7 @@ def run(
             if clash := targets & {(folder / file.name).resolve() for file in files}:
                 raise InputError(f"{clash.pop()} would be replaced by its own import: choose another --out")
             if files:
-                output.write(importer.rows(files, tally, **options), tables, write_csv, tally)
+                output.write(importer.rows(files, tally, **options), tables, extension, tally)
         if not tally.kept:
             raise InputError(_why_nothing(path, importer.EXPECTED, tally))
     return tally
