@@ -38,6 +38,10 @@ def test_a_rule_below_the_header_is_no_row(write, gap):
     assert pairs(write("user,item\n----,----\na,b\n\n(1 rows affected)\n".replace(",", gap))) == [("a", "b")]
 
 
+def test_a_rule_with_gaps_is_no_row(write):
+    assert pairs(write("user,item,time\n-,-,\na,b,1\n")) == [("a", "b")]
+
+
 @pytest.mark.parametrize(
     ("table", "content", "warning"),
     [

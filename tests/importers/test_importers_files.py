@@ -168,6 +168,7 @@ def test_two_imports_never_share_the_folder(tmp_path, monkeypatch, failing):
 
 def test_memory_does_not_grow_with_the_dump(tmp_path, monkeypatch):
     monkeypatch.setattr(output, "_PIECE_BYTES", 100_000)
+    monkeypatch.setattr("affinet.base.work.QUIET_SECONDS", 1e9)  # A slow run would import the progress bar.
     peaks = []
     for size in (1000, 1000, 10_000):  # The first pays for imports.
         put(tmp_path, {"RC_1": "".join(comment(str(n), link=f"t3_{n}") for n in range(size))})

@@ -143,7 +143,7 @@ def _by_header(name: str, sample: dict[str, list[Row]], reading: Reading) -> Lay
         width, used = widths.pop(), max(_width(row.cells) for row in below if not row.comment)
         if used <= _width(headers) <= width:
             headers = (headers + [""] * width)[:width]
-    ruled = below and not below[0].comment and all(set(cell) == {"-"} for cell in below[0].cells)
+    ruled = below and not below[0].comment and set("".join(below[0].cells)) == {"-"} and _filled(below[0]) > 1
     reading.passed["rule"] += bool(ruled)
     return Layout(delimiter, header.padded, headers, below[0].end if ruled else header.end)
 
