@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from affinet.base.errors import StoreError
+from affinet.base.work import Readers
 from affinet.graph.apply import apply
 from affinet.graph.graph import Change, Graph
 from affinet.graph.image import fill
@@ -28,7 +29,7 @@ class Engine:
         self.sequence = 0  # of the last entry applied
         self.erased_at: float | None = None  # when the first entry that calls for a compaction was written
         self._torn = False  # an entry was cut short, say by Ctrl-C
-        self._turn = threading.RLock()
+        self._turn, self._readers = threading.RLock(), Readers()
 
     def apply(self, entry: Entry, log: Log | None = None) -> None:
         """The one way in, for one writer at a time. Readers wait only while the graph changes."""
@@ -42,6 +43,7 @@ class Engine:
         """The graph takes each batch in turn, and the model takes them as one. They agree on `learn`."""
         # A failure is recorded before the lock is let go, so no reader sees half a batch.
         with self._turn, self._or_torn():
+            self._readers.wait()
             change = Change.joined(self.graph, [change for entry in entries for change in self._enter(entry)])
             self.model.absorb(change, entries[0].learn)
         with self._or_torn():
@@ -68,7 +70,7 @@ class Engine:
 
     @contextmanager
     def reading(self) -> Iterator[Self]:
-        with self._turn:
+        with self._readers.through(self._turn):
             self.check()
             yield self
 

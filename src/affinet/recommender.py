@@ -160,11 +160,11 @@ class Recommender:
         with self._engine.reading() as engine:
             return engine.model.features(engine.graph.nodes.find(as_ids(item_ids, "item_ids"), ITEM))
 
-    def history(self, user_id: Id) -> list[dict[str, Any]]:
-        """A user's interactions, newest first. Empty for a stranger."""
+    def history(self, user_id: Id, n: int | None = None) -> list[dict[str, Any]]:
+        """A user's interactions, newest first: all, or `n`. Empty for a stranger."""
         with self._engine.reading() as engine:
             user = engine.graph.nodes.find([as_id(user_id, "user_id")], USER)
-            return summary.history(engine.graph, user[user != NONE])
+            return summary.history(engine.graph, user[user != NONE], None if n is None else count(n, "n"))
 
     def items(self, item_ids: Ids) -> list[dict[str, Any] | None]:
         """Each item's fields as they stand, whoever may see it. None for one that is unknown or deleted."""

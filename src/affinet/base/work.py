@@ -4,10 +4,35 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from time import monotonic
 
 QUIET_SECONDS = 0.5  # work that ends sooner shows no bar
+
+
+class Readers:
+    """Any number at once. They come in by a door, which a writer holds while it waits for them to leave."""
+
+    def __init__(self) -> None:
+        self._inside: set[object] = set()
+        self._leaving = threading.Condition()
+
+    @contextmanager
+    def through(self, door: AbstractContextManager[object]) -> Iterator[None]:
+        """It must not nest: a writer at the door would wait for the outer visit."""
+        visit = object()
+        try:
+            with door:
+                self._inside.add(visit)
+            yield
+        finally:
+            with self._leaving:
+                self._inside.discard(visit)
+                self._leaving.notify_all()
+
+    def wait(self) -> None:
+        with self._leaving:
+            self._leaving.wait_for(lambda: not self._inside)
 
 
 def available_threads() -> int:

@@ -12,9 +12,9 @@ from affinet.graph.nodes import ITEM, PRESENT, USER
 from affinet.graph.times import FOREVER, LONG_AGO
 
 
-def history(graph: Graph, user: Nodes) -> list[dict[str, Any]]:
+def history(graph: Graph, user: Nodes, n: int | None = None) -> list[dict[str, Any]]:
     """The standing interactions of the user in a one-element array, newest first."""
-    return events(graph, graph.interactions.standing(user, OUT)[::-1])
+    return events(graph, graph.interactions.standing(user, OUT)[::-1][:n])
 
 
 def events(graph: Graph, numbers: Nodes) -> list[dict[str, Any]]:

@@ -85,7 +85,7 @@ async def _similar(side: Side, service: Service, wanted: shapes.Strict) -> Any:
 
 
 async def _history(service: Service, wanted: shapes.HistoryWanted) -> Any:
-    return await service.slow_reads.run(lambda: service.recommender.history(wanted.user_id)[: wanted.n])
+    return await service.slow_reads.run(service.recommender.history, wanted.user_id, wanted.n)
 
 
 async def _items(service: Service, wanted: shapes.SomeItems) -> Any:
