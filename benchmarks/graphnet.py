@@ -10,9 +10,14 @@ from tfidf import TfIdf
 from affinet import Auto, GraphNet, Node2Vec, evaluate
 
 NET = GraphNet(freshness=0)
-TEXT_ONLY, WITH_COUNTS = replace(NET, layers=0, counts=False), replace(NET, layers=0)
-LAYERS = {"graphnet": NET, "text-only layer": TEXT_ONLY, "layer with counts": WITH_COUNTS}
-PEERS = LAYERS | {"node2vec": Node2Vec(), "trending": "trending"}
+LAYER = replace(NET, layers=0)
+LAYERS = {
+    "graphnet": NET,
+    "the paper's layer": replace(LAYER, counts=False, chosen=False),
+    "text-only layer": replace(LAYER, counts=False),
+    "layer with counts": LAYER,
+}
+PEERS = LAYERS | {"node2vec": Node2Vec(), "trending": "trending", "auto": "auto"}
 PLAIN = replace(NET, sampler="uniform")
 SHORT = replace(
     PLAIN, words=16, history=4, layers=1, examples=150_000
@@ -66,6 +71,7 @@ def main():
     options = parser(__doc__)
     options.add_argument("--sets", nargs="+", default=["reddit", "travel"])
     options.add_argument("--only", nargs="+", choices=[*EXPERIMENTS, "pretrained"], default=list(EXPERIMENTS))
+    options.add_argument("--models", nargs="+", help="only the models with these labels")
     options.add_argument("--word-vectors", help='a GloVe or word2vec file, for "pretrained"')
     options.add_argument("--encoder", help='a sentence encoder, for "pretrained"')
     options.add_argument("--out", type=Path, help="a folder for the HTML reports")
@@ -75,6 +81,7 @@ def main():
     experiments = EXPERIMENTS | {"pretrained": ({"protocol": "random", **SAMPLED}, pretrained, {})}
     for experiment in arguments.only:
         design, models, targets = experiments[experiment]
+        models = {label: model for label, model in models.items() if label in (arguments.models or models)}
         for name in arguments.sets:
             span = {"span": last_month(arguments.data, name)} if experiment == "month" else {}
             tables = paths_of(arguments.data, name)

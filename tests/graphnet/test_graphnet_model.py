@@ -43,6 +43,13 @@ def test_planted_topics_come_back(changes, dated):
     assert [on_topic(rec, topic, f"{topic}-1") for topic in WORDS] == [1, 1, 1]
 
 
+@pytest.mark.parametrize(("chosen", "topic"), [(True, "cook"), (False, "sail")])
+def test_the_papers_user_is_only_what_they_wrote(chosen, topic):
+    rec = fitted(layers=0, chosen=chosen, counts=False)
+    rec.update([{"user_id": "zed", "item_id": f"cook/{n}", "text": "mast and tide"} for n in (0, 3, 6)])
+    assert on_topic(rec, topic, "zed") > 0.8
+
+
 def test_the_lstm_encoder_learns_and_reads_order():
     rec = fitted(text="lstm", epochs=6, rate=0.01)
     assert np.mean([on_topic(rec, topic, f"{topic}-1") for topic in WORDS]) > 0.9

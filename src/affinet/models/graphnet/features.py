@@ -19,6 +19,7 @@ class Features(nn.Module):
     def __init__(self, settings: GraphNet) -> None:
         super().__init__()
         self._history, self._counted, width = settings.history, settings.counts, settings.text_width
+        self._chosen = settings.chosen
         self.lstm = nn.LSTM(width, width, batch_first=True) if settings.text == "lstm" else None
 
     def forward(
@@ -38,7 +39,9 @@ class Features(nn.Module):
         tastes = scaled(sums(texts, chosen._replace(pool=places[len(items) :]), everybody, len(users), False))
         item_counts = self._counts(lists, of_items, documents.sizes[2 * items])
         return (
-            torch.cat([tastes, self._counts(lists, of_users, written.sizes), own], 1),
+            torch.cat(
+                [tastes if self._chosen else own, self._counts(lists, of_users, written.sizes), own], 1
+            ),
             torch.cat([texts.index_select(0, places[: len(items)]), item_counts], 1),
         )
 

@@ -30,6 +30,7 @@ class GraphNet(ModelSettings):
     words: Annotated[int, Meta(ge=1, le=1024)] = 96  # that are read of each text
     history: Annotated[int, Meta(ge=1, le=1024)] = 32  # texts that stand for a user
     counts: bool = True  # whether the features hold metadata
+    chosen: bool = True  # whether a user's features hold the text of their items, beside what they wrote
     word_vectors: str | None = None  # a GloVe or word2vec file; by default they are learned
     encoder: str | None = None  # a frozen sentence encoder's hub name or folder, in place of word vectors
 
