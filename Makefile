@@ -20,9 +20,12 @@ chromium:
 	@sh scripts/need-chromium.sh
 
 # Pins the newest versions that pyproject.toml allows. Needs uv.
+# PyTorch's CUDA libraries are left to pip, so that its CPU build needs none.
 lock:
 	uv pip compile pyproject.toml --group dev --all-extras --universal --python-version 3.11 \
-		--upgrade --no-header --no-annotate --quiet --output-file requirements.lock
+		--upgrade --no-header --no-annotate --quiet > requirements.new
+	grep -v -E '^(cuda|nvidia|triton)' requirements.new > requirements.lock
+	rm requirements.new
 
 .venv/.installed: pyproject.toml requirements.lock
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -64,7 +64,7 @@ class Recommender:
 
         With `folder`, keep it there, and carry on as if that folder had been opened.
         """
-        batch = read_batch(interactions, follows, items, actions)
+        batch = read_batch(interactions, follows, items, actions, whole=True)
         self._keeper.fit(batch, replace, None if folder is None else Path(folder))
         return self
 

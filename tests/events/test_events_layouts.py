@@ -277,6 +277,17 @@ def test_tables_whose_ids_do_not_overlap(write, caplog):
     assert 'no user_id of interactions is in follows. Compare "007" and "7"' in caplog.text
 
 
+def test_frames_must_overlap_only_in_a_whole_history(caplog):
+    tables = {
+        "interactions": [{"user_id": "ana", "item_id": "old"}],
+        "items": pd.DataFrame({"item_id": ["new"]}),
+    }
+    read_batch(**tables)
+    assert not caplog.records
+    read_batch(**tables, whole=True)
+    assert "do not overlap" in caplog.text
+
+
 def test_frames_take_options():
     frame = pd.DataFrame(
         {"what": [7.0, None], "when": ["01/02/1970"] * 2}, index=pd.Index([1, 2], name="who")

@@ -1,26 +1,15 @@
 """The dashboard in a real Chromium, against real servers."""
 
 import re
-import shutil
 
 import pytest
 from communities import communities
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from server_support import serving
 
 from affinet import Recommender
 
-QUIET = ["background-networking", "component-update", "sync", "quic", "gpu"]
 expect.set_options(timeout=30_000)  # The first map may have to compile.
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium")):
-        pytest.fail("these tests need `chromium` on PATH: run `make chromium`")
-    with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET)]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture

@@ -45,7 +45,8 @@ def evaluate(
     rules = Settings.of(shared := shared | {"seed": design.seed})
     entered = {label: contestant(entrant, shared, threads) for label, entrant in labelled(models).items()}
     swept = grids(entered, sweep or {}, shared, threads)
-    data = _compare(read_batch(interactions, follows, items, actions), design, rules, entered, swept)
+    batch = read_batch(interactions, follows, items, actions, whole=True)
+    data = _compare(batch, design, rules, entered, swept)
     data["run"] = {"affinet": version("affinet"), "threads": threads}
     data["run"] |= _plain({name: getattr(rules, name) for name in shared})
     data["run"]["seconds"] = perf_counter() - started

@@ -50,22 +50,25 @@ def read_batch(
     follows: TableLike | None = None,
     items: TableLike | None = None,
     actions: TableLike | None = None,
+    *,
+    whole: bool = False,
 ) -> Batch:
-    """Read and validate tables. A fault raises `InputError` with its place, value and cause."""
+    """Read and validate tables. A fault raises `InputError` with its place, value and cause.
+
+    Files, and a `whole` history, are expected to share ids. The tables of a small update need not.
+    """
     tables: dict[str, pa.RecordBatch] = {}
     readings: list[Reading] = []
-    bulk = False
     for name, data in zip(TABLES, (interactions, follows, items, actions), strict=True):
         if isinstance(data, Validated):
             tables[name] = data.rows
         elif data is not None:
             options, source = (data, data.source) if isinstance(data, Table) else (_NO_OPTIONS, data)
             readings.append(Reading(name, options, is_file(source)))
-            bulk = bulk or not isinstance(source, list | tuple)
             if (table := _read_table(source, readings[-1])) is not None:
                 tables[name] = table
-    if bulk:
-        warn_of_strangers(tables, examples=any(reading.from_file for reading in readings))
+    if whole or any(reading.from_file for reading in readings):
+        warn_of_strangers(tables)
     for reading in readings:
         if reading.rejects:
             _keep_rejects(reading)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from affinet.events.arrow import compute
 from affinet.events.loading import Loader
-from affinet.events.problems import counted, listed, show, warn_once
+from affinet.events.problems import counted, listed, show
 from affinet.events.reading import LOG
 
 # Columns of two tables that are expected to share ids
@@ -54,19 +54,13 @@ def _time_range(table: pa.RecordBatch | None) -> str:
     return f", from {first} to {last} UTC" + f", {times.null_count:,} undated" * bool(times.null_count)
 
 
-def warn_of_strangers(tables: Mapping[str, pa.RecordBatch], examples: bool) -> None:
-    """Without `examples` the words never change, so a stream of small updates is warned once."""
+def warn_of_strangers(tables: Mapping[str, pa.RecordBatch]) -> None:
     for one, own_names, other, other_names in _SHARED:
         if one in tables and other in tables:
             own, others = tables[one][own_names[0]], [tables[other][name] for name in other_names]
             if not any(_overlap(own[:size], ids[:size]) for size in (_SAMPLE, None) for ids in others):
                 message = f"The ids do not overlap: no {own_names[0]} of {one} is in {other}"
-                if examples:
-                    LOG.warning(
-                        f"{message}. Compare {show(own[0].as_py())} and {show(others[0][0].as_py())}."
-                    )
-                else:
-                    warn_once(f"{message}.")
+                LOG.warning(f"{message}. Compare {show(own[0].as_py())} and {show(others[0][0].as_py())}.")
 
 
 def _overlap(first: pa.Array, second: pa.Array) -> bool:
