@@ -2,14 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := $(shell find src -name '*.py')
 
-.PHONY: setup demo test chromium lock
+.PHONY: setup demo test chromium postgres lock
 
 setup: .venv/.installed .venv/.kernels
 
 demo: setup
 	$(BIN)/affinet demo
 
-test: setup chromium
+test: setup chromium postgres
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -18,6 +18,9 @@ test: setup chromium
 
 chromium:
 	@sh scripts/need-chromium.sh
+
+postgres:
+	@sh scripts/need-postgres.sh
 
 # Pins the newest versions that pyproject.toml allows. Needs uv.
 # PyTorch's CUDA libraries are left to pip, so that its CPU build needs none.

@@ -52,13 +52,15 @@ def held(engine: Engine, user_id: str) -> dict[str, Any]:
     return msgspec.to_builtins(found)
 
 
-def logged(path: Path | None, user_id: str, item_ids: list[str]) -> dict[str, list[dict[str, Any]]]:
+def logged(
+    path: Path | None, url: str | None, user_id: str, item_ids: list[str]
+) -> dict[str, list[dict[str, Any]]]:
     """The user's rows as they arrived since the last compaction, with those since edited or deleted."""
     found: dict[str, list[dict[str, Any]]] = {name: [] for name in TABLES}
     if path is None:
         return found
     items = pa.array(item_ids, pa.large_string())
-    with closing(Folder(path, writing=False)) as folder:
+    with closing(Folder(path, False, url)) as folder:
         for batch in (batch for entry in folder.log.entries() for batch in entry.batches):
             for name in TABLES:
                 if (table := getattr(batch, name)) is not None:

@@ -15,7 +15,6 @@ from affinet.models.protocol import Context, Model
 from affinet.settings import Settings
 from affinet.store import snapshot
 from affinet.store.entries import Entry
-from affinet.store.log import Log
 from affinet.store.snapshot import Snapshot
 
 
@@ -28,23 +27,22 @@ class Engine:
         self.model: Model = settings.model.build(Context(self.graph, settings.seed, threads))
         self.sequence = 0  # of the last entry applied
         self.erased_at: float | None = None  # when the first entry that calls for a compaction was written
-        self._torn = False  # an entry was cut short, say by Ctrl-C
         self._turn, self._readers = threading.RLock(), Readers()
+        self.torn = False  # an entry was cut short, say by Ctrl-C
 
-    def apply(self, entry: Entry, log: Log | None = None) -> None:
+    def apply(self, entry: Entry) -> None:
         """The one way in, for one writer at a time. Readers wait only while the graph changes."""
         self.model.prepare()
-        with self.logging():
-            if log:
-                log.append(entry)
-            self.apply_together([entry])
+        self.apply_together([entry])
 
     def apply_together(self, entries: Sequence[Entry]) -> None:
         """The graph takes each batch in turn, and the model takes them as one. They agree on `learn`."""
         # A failure is recorded before the lock is let go, so no reader sees half a batch.
         with self._turn, self._or_torn():
             self._readers.wait()
-            change = Change.joined(self.graph, [change for entry in entries for change in self._enter(entry)])
+            if not (changes := [change for entry in entries for change in self._enter(entry)]):
+                return
+            change = Change.joined(self.graph, changes)
             self.model.absorb(change, entries[0].learn)
         with self._or_torn():
             self.model.study(change, entries[0].learn)
@@ -65,7 +63,7 @@ class Engine:
         except StoreError:  # the log refused it, so nothing changed
             raise
         except BaseException:
-            self._torn = True
+            self.torn = True
             raise
 
     @contextmanager
@@ -75,7 +73,7 @@ class Engine:
             yield self
 
     def check(self) -> None:
-        if self._torn:
+        if self.torn:
             raise StoreError("an update was cut short: open, load or fit this recommender again")
 
     def snapshot(self, edition: str | None = None, copy: bool = False) -> Snapshot:
@@ -102,7 +100,9 @@ class Engine:
         if entry.image:
             fill(self.graph, entry.image)
             changes.append(Change.whole(self.graph))
-        if self.erased_at is None and any(change.erasing for change in changes):
+        # A message that could not be read may name someone who is deleted.
+        suspect = self.graph.nodes.has_tombstones and any(one.cause for one in entry.rejects)
+        if self.erased_at is None and (suspect or any(change.erasing for change in changes)):
             self.erased_at = entry.written
         self.sequence = entry.sequence
         return changes
@@ -112,5 +112,5 @@ class Engine:
         try:
             yield
         except BaseException:
-            self._torn = True
+            self.torn = True
             raise

@@ -2,38 +2,46 @@
 
 Two locks, taken in this order: `_chores` is held through anything long, and `_writing` by whoever changes
 the engine or copies it. Readers take neither: an engine that has been replaced stays whole.
+Replicas keep their chores apart by the log's `rewriting`, which is taken only with `_chores`.
 """
 
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
+from dataclasses import asdict, replace
 from math import inf
 from pathlib import Path
 
 from affinet.base.errors import InputError, StoreError
 from affinet.engine import Engine
 from affinet.events import Batch
+from affinet.follower import STEP_ROWS, Follower, drain
 from affinet.graph.image import image_of
-from affinet.recovery import recover
-from affinet.settings import Settings, checked
-from affinet.store.entries import Entry
+from affinet.recovery import Recovered, recover, reopen
+from affinet.settings import checked
+from affinet.store.entries import Entry, Reject
 from affinet.store.folder import Folder
+from affinet.store.log import Basis, BehindError, Moves
 from affinet.upkeep import Alarm, Upkeep
 
 logger = logging.getLogger("affinet")
 
-_STEP_ROWS = 2000  # a new engine catches up by so many at a time, and makes writers wait for the last of them
+_REJECTS = 10_000  # a compaction keeps the places of so many messages that were set aside
 
 
 class Keeper:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.path: Path | None = None  # the data folder that it came from, open or not
+        self.url: str | None = None  # of its log, if one was named. It may hold a password.
+        self.follower = Follower(self._keep_up)
+        self.on_torn: Callable[[], None] = lambda: None  # another replica's entry was cut short
         self._folder: Folder | None = None
+        self._basis = Basis("", None, None)  # of the engine
+        self._outdated = False  # another replica has given the log another basis
+        self._saved = 0  # the snapshot's sequence number
         self._closed = False
         self._chores, self._writing = threading.RLock(), threading.RLock()
         self._tail: list[Entry] | None = None  # what an engine that is being built has yet to see
@@ -47,24 +55,27 @@ class Keeper:
             self.engine = Engine.load(path, self.engine.threads)
             return
         with closing(Folder(path, writing=False)) as folder:
-            self.engine, _ = recover(folder, Settings.of(folder.log.settings or {}), self.engine.threads)
+            self.engine = recover(folder, self.engine.threads).engine
         self.path = folder.path
 
-    def open(self, path: Path, named: Iterable[str], upkeep: Upkeep) -> None:
+    def open(
+        self, path: Path, named: Iterable[str], upkeep: Upkeep, url: str | None, reconfigure: bool
+    ) -> None:
         """The settings that are `named` replace the folder's."""
         self._upkeep = checked(Upkeep, asdict(upkeep), "upkeep option")
         with ExitStack() as on_failure:
-            on_failure.callback((folder := Folder(path, writing=True)).abandon)
-            stored, given, started = folder.log.settings, self.engine.settings.to_json(), time.monotonic()
-            wanted = Settings.of(stored | {name: given[name] for name in named} if stored else given)
-            self.engine, saved = recover(folder, wanted, self.engine.threads)
-            if not stored or wanted != Settings.of(stored):
-                folder.log.settings = wanted.to_json()
+            on_failure.callback((folder := Folder(path, True, url)).abandon)
+            started = time.monotonic()
+            found = reopen(folder, self.engine.threads, self.engine.settings, list(named), reconfigure)
+            self._take_over(found, started)
             on_failure.pop_all()
-        self._folder, self.path = folder, folder.path
-        if self.engine.sequence > saved:
-            self._unsaved = time.monotonic() - started if saved else inf
+        self.url = url
+        self._keep_in(folder)
         with self._chores:
+            if folder.log.shared and reconfigure:  # the others wait for this snapshot, instead of training
+                with self._forgiving("save a snapshot"), folder.log.rewriting():
+                    self.checkpoint()
+            self._offer()
             self._sweep()
             self._plan()
 
@@ -76,13 +87,14 @@ class Keeper:
 
     def close(self) -> None:
         """Nobody may ever open the folder again, so a deletion is purged now."""
+        self.follower.stop()
         with self._chores, self._writing:
             if not self._folder:
                 return
             try:
-                if self._upkeep.compaction_due(self.engine) < inf:
-                    with self._forgiving("compact"):
-                        self.compact()
+                with self._forgiving("compact"):
+                    self._rejoin()
+                    self._compact_if_due(inf)
                 self._tidy()
             finally:
                 self._alarm.clear()
@@ -105,41 +117,58 @@ class Keeper:
             engine = Engine(self.engine.settings, self.engine.threads)
             if entry := Entry(1, (batch,), history=True) if batch.rows else None:
                 engine.apply(entry)
-            with self._rewriting(folder, entry) as edition:
-                self._swap(engine, folder, edition, None)
-            self._folder, self.path = folder, folder.path if folder else None
-            on_failure.pop_all()
-            self._tidy()
+            with _alone(folder):
+                over = folder.log.head().basis if folder and not replace else None
+                with self._drafting(folder, entry) as edition:
+                    self._swap(engine, folder, edition, over, None)
+                self._keep_in(folder)
+                on_failure.pop_all()
+                self._tidy()
 
-    def apply(self, batches: Sequence[Batch], learn: bool) -> None:
-        with self._writing:
-            self._check()
-            entry = Entry(self.engine.sequence + 1, tuple(one for one in batches if one.rows), learn=learn)
-            if entry.batches:
-                started = time.perf_counter()
-                self.engine.apply(entry, self._folder.log if self._folder else None)
-                self._unsaved += time.perf_counter() - started
-                if self._tail is not None:
-                    self._tail.append(entry)
-                self._plan()
+    def apply(
+        self,
+        batches: Sequence[Batch],
+        learn: bool,
+        moves: Moves | None = None,
+        rejects: Sequence[Reject] = (),
+    ) -> None:
+        """The log's cursors move in the same transaction. What other replicas wrote earlier comes first."""
+        kept = tuple(one for one in batches if one.rows)
+        while True:
+            try:
+                with self._writing:
+                    self._check()
+                    if kept or moves:
+                        entry = Entry(self.engine.sequence + 1, kept, learn=learn, rejects=tuple(rejects))
+                        self._write(entry, moves or {})
+                    return
+            except BehindError:
+                self._catch_up()
+
+    def rejects(self, most: int) -> list[Reject]:
+        log = self.opened().log
+        return log.rejects(log.last, most)
 
     def save(self, path: Path) -> None:
         with self._writing:
             self.engine.snapshot().write(path)
 
-    def checkpoint(self) -> None:
+    def checkpoint(self, retrained: bool = False) -> None:
         with self._chores:
             with self._writing:
                 folder, covered = self.opened(), self._unsaved
                 if not covered and (folder.snapshot.exists() or not self.engine.sequence):
                     return
-                copy, self._unsaved = self.engine.snapshot(folder.log.edition, copy=True), 0.0
+                copy, sequence = self.engine.snapshot(self._basis.edition, copy=True), self.engine.sequence
+                self._unsaved = 0.0
             try:
                 copy.write(folder.snapshot)
             except BaseException:
                 with self._writing:
                     self._unsaved += covered
                 raise
+            self._saved = sequence
+            self._offer(retrained)
 
     def retrain(self) -> None:
         with self._chores, ExitStack() as following:
@@ -151,22 +180,110 @@ class Keeper:
                 engine.train()
                 with self._caught_up(engine, tail):
                     self._swap(engine)
-                self._tidy()
+                self._tidy(retrained=True)
 
     def compact(self) -> None:
-        with self._chores, ExitStack() as following:
+        with self._chores, _alone(self._folder), ExitStack() as following:
+            self._rejoin()
             with self._writing:
                 self._check()
                 first = Entry(self.engine.sequence, history=True, image=image_of(self.engine.graph))
                 tail = following.enter_context(self._following())
             if first.sequence:
-                with self._rewriting(self._folder, first) as edition:
+                aside = self._folder.log.rejects(first.sequence, _REJECTS) if self._folder else []
+                first = replace(first, rejects=tuple(one.redacted() for one in aside))
+                with self._drafting(self._folder, first) as edition:
                     engine = Engine(self.engine.settings, self.engine.threads)
                     engine.apply(first)
                     with self._caught_up(engine, tail):
-                        self._swap(engine, self._folder, edition, first.sequence)
+                        self._swap(engine, self._folder, edition, self._basis, first.sequence)
                 del first
                 self._tidy()
+
+    def _compact_if_due(self, by: float) -> None:
+        """Another replica may get there first."""
+
+        def due() -> bool:
+            with self._writing:
+                return bool(self._folder) and self._upkeep.compaction_due(self.engine) < by
+
+        if due():
+            with _alone(self._folder):
+                self._rejoin()
+                if due():
+                    self.compact()
+
+    def _keep_in(self, folder: Folder | None) -> None:
+        self._folder, self.path = folder, folder.path if folder else None
+        if folder and folder.log.shared:
+            self.follower.start()
+
+    def _take_over(self, found: Recovered, started: float) -> None:
+        self.engine, self._basis, self._saved = found
+        replayed = time.monotonic() - started if self._saved else inf
+        self._unsaved, self._outdated = replayed if self.engine.sequence > self._saved else 0.0, False
+
+    def _write(self, entry: Entry, moves: Moves) -> None:
+        self.engine.model.prepare()
+        with self.engine.logging():
+            self._take(self._folder.log.append(entry, self._basis, moves) if self._folder else [entry])
+
+    def _take(self, entries: list[Entry]) -> None:
+        started = time.perf_counter()
+        drain(entries[:], self.engine)
+        self._unsaved += time.perf_counter() - started
+        if self._tail is not None:
+            self._tail += entries
+        self._plan()
+
+    def _follow(self) -> None:
+        """Take in all that other replicas had written when it was called."""
+        goal = inf
+        while self.engine.sequence < goal:
+            with self._writing:
+                self.engine.check()
+                head, entries = self.opened().log.since(self._basis, self.engine.sequence)
+                goal = min(goal, head.last)
+                if head.basis != self._basis and not self._outdated:
+                    self._outdated, self._not_before = True, 0.0
+                    self._plan()
+                if entries:
+                    self.engine.model.prepare()
+                    self._take(entries)
+
+    def _catch_up(self) -> None:
+        try:
+            self._follow()
+        except BehindError:
+            self._rejoin()
+
+    def _keep_up(self) -> bool:
+        """On the follower's thread."""
+        if self.engine.torn:
+            self.on_torn()
+            return False
+        self._catch_up()
+        if self.follower.failing:  # chores that failed with the database need not wait
+            self._not_before = 0.0
+            self._plan()
+        return True
+
+    def _rejoin(self) -> None:
+        """Catch up, with a new engine if the log has another basis. The old one serves meanwhile."""
+        with self._chores:
+            while (folder := self._folder) and folder.log.shared:
+                with suppress(BehindError):
+                    self._follow()
+                    if not self._outdated:
+                        return
+                folder.drop_snapshot()
+                started, found = time.monotonic(), recover(folder, self.engine.threads)
+                with suppress(BehindError):
+                    _advance(found, folder)
+                    with self._writing:  # so that no answer goes back in time
+                        _advance(found, folder)
+                        self._take_over(found, started)
+                self._unswept = True  # in case the other was killed before it had swept
 
     @contextmanager
     def _following(self) -> Iterator[list[Entry]]:
@@ -181,17 +298,17 @@ class Keeper:
     def _caught_up(self, engine: Engine, tail: list[Entry]) -> Iterator[None]:
         """Within it, writers wait, and the new engine has seen all that the current one has."""
         before = inf  # if it is not gaining on the writers, they wait however much is left
-        while _STEP_ROWS < (behind := sum(entry.rows for entry in tail[:])) < 0.9 * before:
-            _drain(tail, engine)
+        while STEP_ROWS < (behind := sum(entry.rows for entry in tail[:])) < 0.9 * before:
+            drain(tail, engine)
             before = behind
         with self._writing:
             self.engine.check()  # or the log might hold an entry that the tail lacks
-            _drain(tail, engine)
+            drain(tail, engine)
             self._tail = None
             yield
 
     @contextmanager
-    def _rewriting(self, folder: Folder | None, first: Entry | None) -> Iterator[str]:
+    def _drafting(self, folder: Folder | None, first: Entry | None) -> Iterator[str]:
         """Yield a draft of the log. If it fails, its room is given back at once."""
         self._unswept = True
         try:
@@ -201,23 +318,35 @@ class Keeper:
             raise
 
     def _swap(
-        self, engine: Engine, folder: Folder | None = None, edition: str = "", keep_after: int | None = None
+        self,
+        engine: Engine,
+        folder: Folder | None = None,
+        edition: str = "",
+        over: Basis | None = None,
+        keep_after: int | None = None,
     ) -> None:
         """Adopting the draft is the one step that decides which edition a restart finds."""
         with self.engine.logging():
             if folder:
-                folder.log.adopt(edition, engine.settings.to_json(), keep_after)
+                draft = Basis(edition, engine.graph.nodes.secret, engine.settings.to_json())
+                self._basis, self._outdated = folder.log.adopt(draft, over, keep_after), False
+                self._saved = 0
             self.engine, self._unsaved = engine, inf
         if folder:
             folder.drop_snapshot()
 
-    def _tidy(self) -> None:
+    def _tidy(self, retrained: bool = False) -> None:
         """Failing loses nothing, since the log has every change."""
         if self._folder:
             with self._forgiving("save a snapshot"):
-                self.checkpoint()
+                self.checkpoint(retrained)
             self._sweep()
             self._plan()
+
+    def _offer(self, retrained: bool = False) -> None:
+        if self._folder and self._saved:
+            with self._forgiving("share the snapshot"):
+                self._folder.log.offer(self._folder.snapshot, self._basis, self._saved, retrained)
 
     def _sweep(self) -> None:
         if self._folder:
@@ -230,18 +359,18 @@ class Keeper:
     def _plan(self) -> None:
         with self._writing:
             if self._folder:
-                untidy = self._unswept or self._unsaved > self._upkeep.snapshot_after
+                untidy = self._outdated or self._unswept or self._unsaved > self._upkeep.snapshot_after
                 due = 0 if untidy else self._upkeep.compaction_due(self.engine)
                 self._alarm.set(max(due, self._not_before), self._tend)
 
     def _tend(self) -> None:
         """Do whatever is due, on the alarm's thread."""
         with self._chores:
-            with self._writing:
-                due = self._folder and self._upkeep.compaction_due(self.engine) <= time.time()
-            if due:
-                with self._forgiving("compact", Exception):
-                    self.compact()
+            if self._outdated:
+                with self._forgiving("take up the rewritten log", Exception):
+                    self._rejoin()
+            with self._forgiving("compact", Exception):
+                self._compact_if_due(time.time())
             if self._folder and self._unsaved > self._upkeep.snapshot_after:
                 with self._forgiving("save a snapshot", Exception):
                     self.checkpoint()
@@ -269,12 +398,15 @@ class Keeper:
         self.engine.check()
 
 
-def _drain(tail: list[Entry], engine: Engine) -> None:
-    """Apply and remove the entries that are there now. A writer may append more meanwhile."""
-    entries, rows, steps = tail[:], 0, []
-    del tail[: len(entries)]
-    for entry in entries:
-        steps.append((rows // _STEP_ROWS, entry.learn))
-        rows += entry.rows
-    for _, group in groupby(zip(steps, entries, strict=True), lambda pair: pair[0]):
-        engine.apply_together([entry for _, entry in group])
+def _alone(folder: Folder | None) -> AbstractContextManager[object]:
+    return folder.log.rewriting() if folder else nullcontext()
+
+
+def _advance(found: Recovered, folder: Folder) -> None:
+    """Bring an engine that nobody reads yet up to the log's present end."""
+    goal = folder.log.last
+    while found.engine.sequence < goal and (
+        entries := folder.log.since(found.basis, found.engine.sequence)[1]
+    ):
+        found.engine.model.prepare()
+        drain(entries, found.engine)

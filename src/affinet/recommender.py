@@ -187,7 +187,8 @@ class Recommender:
         id_ = as_id(user_id, "user_id")
         with self._engine.reading() as engine:
             found = held(engine, id_)
-        return found | {"log": logged(self._keeper.path, id_, [item["item_id"] for item in found["items"]])}
+        written = [item["item_id"] for item in found["items"]]
+        return found | {"log": logged(self._keeper.path, self._keeper.url, id_, written)}
 
     def save(self, path: PathName) -> None:
         """Write a snapshot: one file, from which `load` gives the same answers."""
@@ -207,7 +208,7 @@ class Recommender:
 
     def backup(self, path: PathName) -> None:
         """Copy the data folder into one file, which `affinet restore` brings back. Writers go on."""
-        back_up(self._keeper.opened().path, Path(path))
+        back_up(self._keeper.opened().path, Path(path), self._keeper.url)
 
     @classmethod
     def load(cls, path: PathName, threads: int | None = None) -> Self:
@@ -218,16 +219,24 @@ class Recommender:
 
     @classmethod
     def open(
-        cls, path: PathName, threads: int | None = None, *, upkeep: Upkeep | None = None, **settings: Any
+        cls,
+        path: PathName,
+        threads: int | None = None,
+        *,
+        upkeep: Upkeep | None = None,
+        log: str | None = None,
+        reconfigure: bool = False,
+        **settings: Any,
     ) -> Self:
         """Open a data folder, or make one. Every change is on disk when its call returns.
 
         `settings` are the constructor's. If they differ from the folder's, it is retrained from its log.
         `upkeep` says when the folder takes snapshots and compacts itself.
+        `log` is a `postgresql://` URL that replicas share. Their settings change only with `reconfigure`.
         """
         check_names(settings, Settings, "setting")
         recommender = cls(threads=threads, **settings)
-        recommender._keeper.open(Path(path), settings, upkeep or Upkeep())
+        recommender._keeper.open(Path(path), settings, upkeep or Upkeep(), log, reconfigure)
         return recommender
 
     def close(self) -> None:

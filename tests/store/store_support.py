@@ -1,8 +1,12 @@
 """Looking at what a recommender holds, and at its folder's bytes."""
 
+import json
 import time
+from contextlib import suppress
 
+import psycopg
 from communities import END, act
+from postgres import PASSWORD
 
 SECRETS = {
     "user": "mallory-7f3a",
@@ -42,9 +46,21 @@ def add_mallory(recommender):
 
 
 def traces(folder):
-    """Which of the secrets are in some file."""
+    """Which of the secrets are in some file, or in some table of the database that the folder points to."""
     data = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    if (pointer := folder / "log.json").exists():
+        data += _tables(json.loads(pointer.read_text())["url"])
     return {name for name, secret in SECRETS.items() if secret.encode() in data}
+
+
+def _tables(url):
+    with psycopg.connect(url, password=PASSWORD, autocommit=True) as db:
+        found = []
+        for (table,) in db.execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"):
+            query = f"COPY {table} TO STDOUT (FORMAT binary)"
+            with suppress(psycopg.errors.UndefinedTable), db.cursor().copy(query) as rows:  # or just dropped
+                found += map(bytes, rows)
+        return b"".join(found)
 
 
 def eventually(condition):

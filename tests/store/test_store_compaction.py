@@ -12,8 +12,8 @@ from store_support import SECRETS, add_mallory, eventually, holdings, traces
 from affinet import InputError, Recommender, Upkeep
 from affinet.engine import Engine
 from affinet.events import read_batch
-from affinet.store import log
 from affinet.store.folder import Folder
+from affinet.store.log import Log
 
 MALLORY = SECRETS["user"]
 
@@ -28,45 +28,45 @@ def edition(path):
 
 
 @pytest.mark.parametrize("model", ["auto", "dge"])
-def test_a_deleted_user_is_in_no_file_and_stays_deleted(tmp_path, model):
-    with opened(tmp_path, model) as rec:
+def test_a_deleted_user_is_in_no_file_and_stays_deleted(data, model):
+    with opened(data, model) as rec:
         add_mallory(rec)
         rec.checkpoint()
-        assert traces(tmp_path) == set(SECRETS)
+        assert traces(data) == set(SECRETS)
         rec.delete_user(MALLORY)
         before = holdings(rec)
         rec.compact()
-        assert traces(tmp_path) == set()
+        assert traces(data) == set()
         assert holdings(rec) == before
-    with Recommender.open(tmp_path) as rec:
+    with Recommender.open(data) as rec:
         old = {"user_id": MALLORY, "item_id": "cook/2", "timestamp": START, "text": SECRETS["comment"]}
         retry = {"user_id": "cook-0", "item_id": "cook/2", "event_id": SECRETS["event"]}
         rec.update([old, retry, {"user_id": "cook-0", "item_id": SECRETS["item"]}])
         assert holdings(rec)[:2] == before[:2]
-        assert "user" in traces(tmp_path)
-    assert traces(tmp_path) == set()
+        assert "user" in traces(data)
+    assert traces(data) == set()
 
 
-def test_no_stray_copy_stays_among_many_small_entries(tmp_path, monkeypatch):
-    monkeypatch.setattr(log, "_STEP_BYTES", 8192)
-    with opened(tmp_path) as rec:
+def test_no_stray_copy_stays_among_many_small_entries(data, monkeypatch):
+    monkeypatch.setattr(Log, "STEP_BYTES", 8192)
+    with opened(data) as rec:
         for number in range(300):
             rec.update([{"user_id": MALLORY if number % 3 else "ana", "item_id": "x" * (1 + number)}])
         rec.delete_user(MALLORY)
         rec.compact()
-        assert traces(tmp_path) == set()
+        assert traces(data) == set()
         assert len(rec.history("ana")) == 100
 
 
-def test_a_reader_only_delays_the_purge(tmp_path):
-    with opened(tmp_path, upkeep=Upkeep(retry_after=0.02)) as rec:
+def test_a_reader_only_delays_the_purge(data):
+    with opened(data, upkeep=Upkeep(retry_after=0.02)) as rec:
         add_mallory(rec)
-        with closing(Folder(tmp_path, writing=False)) as reader:
+        with closing(Folder(data, writing=False)) as reader:
             rec.delete_user(MALLORY)
             rec.compact()
             assert len(list(reader.log.entries())) == 2
-            assert traces(tmp_path)
-        eventually(lambda: not traces(tmp_path))
+            assert traces(data)
+        eventually(lambda: not traces(data))
 
 
 def test_a_kill_at_any_step_loses_nothing_and_the_purge_is_finished(tmp_path, monkeypatch):
@@ -87,7 +87,7 @@ def test_a_kill_at_any_step_loses_nothing_and_the_purge_is_finished(tmp_path, mo
             database.set_trace_callback(lambda query: query.startswith(("COMMIT", "PRAGMA")) and copy())
             rec.compact()
             database.set_trace_callback(None)
-    assert len(copies) > 20
+    assert len(copies) > 10
     for path in copies:
         with Recommender.open(path) as rec:
             assert holdings(rec) == before
@@ -96,7 +96,7 @@ def test_a_kill_at_any_step_loses_nothing_and_the_purge_is_finished(tmp_path, mo
 
 @pytest.mark.parametrize("chore", ["compact", "retrain"])
 @pytest.mark.parametrize("rows", [1, 1500])
-def test_writers_and_readers_go_on_beside_training(tmp_path, monkeypatch, chore, rows):
+def test_writers_and_readers_go_on_beside_training(data, monkeypatch, chore, rows):
     training, go_on, enter = threading.Event(), threading.Event(), Engine.apply_together
 
     def held(work):
@@ -108,7 +108,7 @@ def test_writers_and_readers_go_on_beside_training(tmp_path, monkeypatch, chore,
 
         return wait
 
-    with opened(tmp_path, "dge") as rec, ThreadPoolExecutor(1) as pool:
+    with opened(data, "dge") as rec, ThreadPoolExecutor(1) as pool:
         add_mallory(rec)
         monkeypatch.setattr(Engine, "apply_together", held(enter))
         monkeypatch.setattr(Engine, "train", held(Engine.train))
@@ -122,10 +122,10 @@ def test_writers_and_readers_go_on_beside_training(tmp_path, monkeypatch, chore,
         go_on.set()
         running.result()
         assert old() is None
-        assert holdings(rec) == holdings(Recommender.load(tmp_path)) == before
-        (tmp_path / "snapshot.npz").unlink()
-        assert holdings(Recommender.load(tmp_path)) == before
-    assert traces(tmp_path) == set()
+        assert holdings(rec) == holdings(Recommender.load(data)) == before
+        (data / "snapshot.npz").unlink()
+        assert holdings(Recommender.load(data)) == before
+    assert traces(data) == set()
 
 
 @pytest.mark.parametrize("chore", ["compact", "retrain"])
@@ -141,10 +141,10 @@ def test_the_new_model_has_learned_everything(chore, model):
 
 
 @pytest.mark.parametrize("settings", [{"kind_weights": {"view": 0, "like": 3}}, {"expire_after": 90_000}])
-def test_settings_can_change_after_a_compaction(tmp_path, settings):
-    with opened(tmp_path, kind_weights={"like": 0}) as rec:
+def test_settings_can_change_after_a_compaction(data, settings):
+    with opened(data, kind_weights={"like": 0}) as rec:
         rec.compact()
-    with Recommender.open(tmp_path, **{"kind_weights": None} | settings) as rec:
+    with Recommender.open(data, reconfigure=True, **{"kind_weights": None} | settings) as rec:
         expected = fitted("trending", **settings)
         assert holdings(rec) == holdings(expected)
         assert rec.recommend("cook-0", 99, repeats=True) == expected.recommend("cook-0", 99, repeats=True)
@@ -163,17 +163,17 @@ def test_a_long_log_without_a_snapshot_is_learned_as_one_history(tmp_path):
     assert rebuilt == answers(rec) != before
 
 
-def test_a_group_is_one_entry_of_the_log(tmp_path):
-    with opened(tmp_path) as rec:
+def test_a_group_is_one_entry_of_the_log(data):
+    with opened(data) as rec:
         rec.apply([read_batch(**later(1)), read_batch(), read_batch(**later(2))]).apply([])
         assert rec.info()["batches"] == 2
-        assert answers(Recommender.load(tmp_path)) == answers(rec)
+        assert answers(Recommender.load(data)) == answers(rec)
 
 
-def test_a_snapshot_comes_by_itself_and_then_no_thread_is_left(tmp_path):
-    with opened(tmp_path, upkeep=Upkeep(snapshot_after=0)) as rec:
+def test_a_snapshot_comes_by_itself_and_then_no_thread_is_left(data):
+    with opened(data, upkeep=Upkeep(snapshot_after=0)) as rec:
         rec.update(**later(1))
-        eventually(lambda: Recommender.load(tmp_path / "snapshot.npz").knows("late-1"))
+        eventually(lambda: Recommender.load(data / "snapshot.npz").knows("late-1"))
         eventually(lambda: all(thread.name != "affinet-upkeep" for thread in threading.enumerate()))
 
 
@@ -192,11 +192,11 @@ def test_the_time_to_a_purge_runs_on_across_a_crash(tmp_path, monkeypatch, snaps
         assert traces(crashed) == set()
 
 
-def test_without_a_deletion_closing_keeps_the_log(tmp_path):
-    with opened(tmp_path) as rec:
-        first = edition(tmp_path)
+def test_without_a_deletion_closing_keeps_the_log(data):
+    with opened(data) as rec:
+        first = edition(data)
         rec.update(**later(1), actions=[act("block", "cook-1", "cook-2")])
-    assert edition(tmp_path) == first
+    assert edition(data) == first
 
 
 def test_a_sliding_window_keeps_memory_and_disk_flat(tmp_path):

@@ -1,5 +1,4 @@
 import os
-import sqlite3
 import subprocess
 import sys
 from contextlib import closing
@@ -9,6 +8,7 @@ from communities import answers, communities, fitted, later, small
 
 from affinet import InputError, Recommender, StoreError
 from affinet.engine import Engine
+from affinet.store.folder import Folder
 
 WRITER = """
 import sys
@@ -22,10 +22,13 @@ sys.stdin.read()
 
 
 @pytest.fixture
-def folder(tmp_path):
-    with Recommender.open(tmp_path / "data", threads=1, model=small()) as rec:
+def folder(data):
+    with Recommender.open(data, threads=1, model=small()) as rec:
         rec.fit(**communities()).update(**later(1))
-    return tmp_path / "data"
+    return data
+
+
+in_sqlite = pytest.mark.parametrize("data", ["sqlite"], indirect=True)
 
 
 def expected(*numbers, **settings):
@@ -36,7 +39,7 @@ def expected(*numbers, **settings):
 
 
 def reopened(folder, **settings):
-    with Recommender.open(folder, threads=1, **settings) as rec:
+    with Recommender.open(folder, threads=1, reconfigure=True, **settings) as rec:
         return answers(rec)
 
 
@@ -80,6 +83,7 @@ def test_a_bad_snapshot_is_rebuilt_from_the_log(folder, tmp_path, harm):
     assert answers(Recommender.load(path)) == expected(1)
 
 
+@in_sqlite
 def test_a_snapshot_ahead_of_a_restored_log_is_never_used(folder):
     old = (folder / "log.sqlite").read_bytes()
     with Recommender.open(folder, threads=1) as rec:
@@ -90,6 +94,7 @@ def test_a_snapshot_ahead_of_a_restored_log_is_never_used(folder):
         assert answers(rec) == answers(Recommender.load(folder, threads=1)) == expected(1, 3)
 
 
+@in_sqlite
 def test_a_lost_or_damaged_log_is_refused(folder):
     (folder / "log.sqlite").write_bytes(b"not a database" * 99)
     with pytest.raises(StoreError, match="cannot use"):
@@ -102,8 +107,9 @@ def test_a_lost_or_damaged_log_is_refused(folder):
 
 @pytest.mark.parametrize("door", [Recommender.open, Recommender.load])
 def test_a_newer_log_is_refused_by_name(folder, door):
-    with closing(sqlite3.connect(folder / "log.sqlite")) as db:
-        db.execute("PRAGMA user_version = 99")
+    with closing(Folder(folder, writing=True)) as opened:
+        log = opened.log
+        log._set_meta("format", 99) if log.shared else log._run("PRAGMA user_version = 99")
     with pytest.raises(StoreError, match="log format 99"):
         door(folder)
 
@@ -146,12 +152,12 @@ def test_bad_input_leaves_the_folder_alone(folder, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
-def test_a_snapshot_that_cannot_be_written_loses_nothing(tmp_path, caplog):
-    with Recommender.open(tmp_path, threads=1, model=small()) as rec:
-        (tmp_path / "snapshot.npz").mkdir()
+def test_a_snapshot_that_cannot_be_written_loses_nothing(data, caplog):
+    with Recommender.open(data, threads=1, model=small()) as rec:
+        (data / "snapshot.npz").mkdir()
         rec.fit(**communities())
     assert "cannot write" in caplog.text
-    assert reopened(tmp_path) == expected()
+    assert reopened(data) == expected()
 
 
 def test_an_interrupted_update_is_finished_on_reopening(folder, monkeypatch):
@@ -178,16 +184,16 @@ def test_an_interrupted_first_fit_leaves_no_data_folder(tmp_path, monkeypatch, e
     assert {path.name for path in tmp_path.iterdir()} <= {"writer.lock"}
 
 
-def test_an_empty_fit_leaves_room_for_the_next(tmp_path):
+def test_an_empty_fit_leaves_room_for_the_next(data):
     assert answers(Recommender(small(), threads=1).fit().fit(**communities())) == expected()
-    Recommender(small()).fit(folder=tmp_path).close()
-    with Recommender.open(tmp_path, threads=1) as rec:
+    Recommender(small()).fit(folder=data).close()
+    with Recommender.open(data, threads=1) as rec:
         rec.compact()
         rec.retrain()
         assert answers(rec.fit(**communities())) == expected()
 
 
-def test_only_the_owner_reads_the_events(tmp_path):
-    with Recommender.open(tmp_path, model="trending").fit(**communities()):
-        modes = {path.stat().st_mode & 0o777 for path in tmp_path.iterdir() if path.name != "writer.lock"}
+def test_only_the_owner_reads_the_events(data):
+    with Recommender.open(data, model="trending").fit(**communities()):
+        modes = {path.stat().st_mode & 0o777 for path in data.iterdir() if path.name != "writer.lock"}
     assert modes == {0o600}

@@ -12,7 +12,7 @@ from affinet.cli.messages import reporting
 
 COMMANDS = (
     *("demo", "import_", "fit", "update", "recommend", "similar", "evaluate", "serve", "export", "info"),
-    *("backup", "restore", "compact", "retrain"),
+    *("backup", "restore", "move", "compact", "retrain"),
 )
 
 app = typer.Typer(

@@ -12,14 +12,14 @@ from tempfile import TemporaryDirectory
 from affinet.base.errors import DiskFullError, InputError, NewerFormatError, StoreError
 from affinet.base.files import DRAFTS, failing_as, replacing, sync_folder
 from affinet.store import snapshot
-from affinet.store.folder import JOURNALS, LOG, SNAPSHOT, Folder, claimed
-from affinet.store.log import Log
+from affinet.store.folder import JOURNALS, LOG, POINTER, SNAPSHOT, Folder, claimed
+from affinet.store.sqlite import SqliteLog
 
 _MARK = b"affinet backup"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, ValueError)
 
 
-def back_up(path: Path, out: Path) -> None:
+def back_up(path: Path, out: Path, url: str | None = None) -> None:
     """The backup has every change that was acknowledged before the call. A writer may go on meanwhile."""
     if out.resolve().is_relative_to(path.resolve()):
         raise InputError(f"{out} is inside the data folder: keep a backup elsewhere")
@@ -36,26 +36,26 @@ def back_up(path: Path, out: Path) -> None:
         ):
             shutil.copyfileobj(source, member)
         scratch = opened.enter_context(_scratch(out.parent))
-        with closing(Folder(path, writing=False)) as folder:
-            folder.log.copy_to(scratch / LOG)
+        with closing(Folder(path, False, url)) as folder, closing(SqliteLog(scratch / LOG, True)) as copy:
+            folder.log.copy_into(copy)
         archive.write(scratch / LOG, LOG)
 
 
 def restore(backup: Path, path: Path, replace: bool = False) -> None:
     """Nothing in the folder changes until the whole backup has been checked."""
     with claimed(path), failing_as(StoreError, f"cannot restore {backup}"), _scratch(path) as scratch:
-        if not replace and any((path / name).exists() for name in (LOG, SNAPSHOT)):
+        if not replace and any((path / name).exists() for name in (LOG, POINTER, SNAPSHOT)):
             raise InputError(f"{path} is already a data folder: choose another, or --replace discards it")
         try:
             _unpack(backup, scratch)
             snapshot.refuse_newer(scratch / SNAPSHOT)
-            with closing(Log(scratch / LOG, writing=False)) as log:
+            with closing(SqliteLog(scratch / LOG, writing=False)) as log:
                 log.verify()
         except (DiskFullError, NewerFormatError) as error:
             raise type(error)(str(error).replace(str(scratch), str(backup))) from None
         except _DAMAGE as error:
             raise StoreError(f"{backup} is not an affinet backup, or is damaged ({error})") from error
-        for name in (SNAPSHOT, *JOURNALS):
+        for name in (SNAPSHOT, POINTER, *JOURNALS):
             (path / name).unlink(missing_ok=True)
         for name in (LOG, SNAPSHOT):
             sync_folder(path)

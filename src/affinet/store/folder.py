@@ -1,18 +1,24 @@
-"""A data folder: the log, which is the truth, and a snapshot, which saves replaying it."""
+"""A data folder: the log, which is the truth, and a snapshot, which saves replaying it.
+
+A replica's folder holds no log, only a pointer to the one in PostgreSQL.
+"""
 
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+import msgspec
 from filelock import FileLock, Timeout
 
-from affinet.base.errors import StoreError
-from affinet.base.files import DRAFTS, failing_as, sync_folder
+from affinet.base.errors import InputError, StoreError
+from affinet.base.files import DRAFTS, failing_as, replacing, sync_folder
 from affinet.store import snapshot
+from affinet.store.address import Address
 from affinet.store.log import Log
+from affinet.store.sqlite import SqliteLog
 
-LOG, SNAPSHOT, _LOCK = "log.sqlite", "snapshot.npz", "writer.lock"
+LOG, POINTER, SNAPSHOT, _LOCK = "log.sqlite", "log.json", "snapshot.npz", "writer.lock"
 JOURNALS = f"{LOG}-wal", f"{LOG}-shm"
 
 
@@ -20,8 +26,13 @@ class LockedError(StoreError):
     """Another writer has the folder."""
 
 
+class _Pointer(msgspec.Struct):
+    url: str  # without its password
+    identity: str
+
+
 def is_data_folder(path: Path) -> bool:
-    return (path / LOG).exists()
+    return (path / LOG).exists() or (path / POINTER).exists()
 
 
 @contextmanager
@@ -48,9 +59,12 @@ def claimed(path: Path) -> Iterator[None]:
 
 
 class Folder:
-    """One process at a time opens a folder for writing, which creates it. Others may read beside it."""
+    """One process at a time opens a folder for writing, which creates it. Others may read beside it.
 
-    def __init__(self, path: Path, writing: bool) -> None:
+    `url` names a log in PostgreSQL. A folder remembers it, all but the password.
+    """
+
+    def __init__(self, path: Path, writing: bool, url: str | None = None) -> None:
         self.path, self.snapshot, self.writing = path.absolute(), path.absolute() / SNAPSHOT, writing
         if self.snapshot.exists() and not is_data_folder(path):
             raise StoreError(f"{path} has lost its {LOG}: put it back, or load {path / SNAPSHOT} by itself")
@@ -60,13 +74,23 @@ class Folder:
         with ExitStack() as opened:
             if writing:
                 opened.enter_context(claimed(path))
-            self._new = not is_data_folder(path)
+            self._new, pointer = not is_data_folder(path), _pointer(path)
+            if pointer and url is None:
+                url = pointer.url
+            if url is not None:
+                if (path / LOG).exists():
+                    raise StoreError(
+                        f"{path} has a log of its own: `affinet move {path} --log URL` takes it to "
+                        "PostgreSQL, and a further replica needs a new folder"
+                    )
+                self.log = opened.enter_context(_shared(path, writing, url, pointer))
+            else:
+                if self._new:
+                    with failing_as(StoreError, f"cannot use {path} as a data folder"):
+                        (path / LOG).touch(0o600)  # SQLite gives its journals the same permissions
+                self.log = opened.enter_context(closing(SqliteLog(path / LOG, writing)))
             if self._new:
-                with failing_as(StoreError, f"cannot use {path} as a data folder"):
-                    (path / LOG).touch(0o600)  # SQLite gives its journals the same permissions
-                    sync_folder(self.path.parent)
-            self.log = Log(path / LOG, writing)
-            opened.callback(self.log.close)
+                sync_folder(self.path.parent)
             self._opened = opened.pop_all()
 
     def close(self) -> None:
@@ -75,9 +99,9 @@ class Folder:
     def abandon(self) -> None:
         """Close it after a failure, and leave nothing behind if it was made just now."""
         with self._opened:
-            if self._new and not self.log.last:
+            if self._new and (self.log.shared or not self.log.last):
                 self.log.close()
-                for name in (*JOURNALS, LOG):
+                for name in (SNAPSHOT, POINTER, *JOURNALS, LOG):
                     (self.path / name).unlink(missing_ok=True)
 
     def drop_snapshot(self) -> None:
@@ -85,3 +109,51 @@ class Folder:
             with failing_as(StoreError, f"cannot remove {self.snapshot}"):
                 self.snapshot.unlink()
             sync_folder(self.path)
+
+
+def move(path: Path, url: str) -> None:
+    """Take a folder's own log to PostgreSQL. If this is cut short, calling it again finishes it."""
+    if not (path / LOG).exists():
+        raise InputError(f"{path} has no log of its own to move")
+    with claimed(path):
+        with closing(SqliteLog(path / LOG, writing=True)) as own, closing(_connect(url, True)) as target:
+            if (target.head(), target.cursors()) != (own.head(), own.cursors()):
+                if target.last:
+                    raise InputError(f"{target.name} already holds events: name an empty database or schema")
+                own.copy_into(target)
+            _point(path, url, target)
+        with failing_as(StoreError, f"cannot remove {path / LOG}"):
+            for name in (*JOURNALS, LOG):
+                (path / name).unlink(missing_ok=True)
+        sync_folder(path)
+
+
+@contextmanager
+def _shared(path: Path, writing: bool, url: str, pointer: _Pointer | None) -> Iterator[Log]:
+    with closing(_connect(url, writing, pointer.identity if pointer else None)) as log:
+        if writing and (not pointer or pointer.url != Address.of(url).public()):
+            _point(path, url, log)
+        yield log
+
+
+def _connect(url: str, writing: bool, identity: str | None = None) -> Log:
+    address = Address.of(url)  # which asks for the extra
+    from affinet.store.postgres import PostgresLog
+
+    return PostgresLog(address, writing, identity)
+
+
+def _point(path: Path, url: str, log: Log) -> None:
+    pointer = _Pointer(Address.of(url).public(), log.identity)
+    with replacing(path / POINTER, private=True, failure=StoreError) as file:
+        file.write(msgspec.json.encode(pointer) + b"\n")
+
+
+def _pointer(path: Path) -> _Pointer | None:
+    if not (file := path / POINTER).exists():
+        return None
+    try:
+        with failing_as(StoreError, f"cannot read {file}"):
+            return msgspec.json.decode(file.read_bytes(), type=_Pointer)
+    except msgspec.DecodeError as error:
+        raise StoreError(f"{file} is damaged ({error}): start this replica in a new folder") from error
