@@ -11,7 +11,7 @@ from gensim.models import KeyedVectors
 from graphnet_support import START, WORDS, fitted, forum, on_topic, settings
 
 from affinet import Auto, InputError, Recommender
-from affinet.models.graphnet.vocabulary import read_word_vectors
+from affinet.models.graphnet.wordfiles import read_word_vectors
 
 LATER = START + 10_000
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

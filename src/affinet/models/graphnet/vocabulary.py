@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from affinet.base.arrays import NONE, Array, Growing, Nodes, Vectors
-from affinet.base.errors import InputError
-from affinet.base.extras import needing
 from affinet.base.strings import Strings, Symbols
 from affinet.base.work import spread
 from affinet.models.embedding.skipgram import Objective, train
@@ -17,8 +15,8 @@ from affinet.models.embedding.words import words
 from affinet.models.graphnet.axes import principal_axes, unit
 from affinet.models.graphnet.documents import Lexicon, Texts
 from affinet.models.graphnet.settings import GraphNet
+from affinet.models.graphnet.wordfiles import MOST_WORDS, read_word_vectors
 
-_MOST_WORDS = 200_000  # of the corpus, and again of a file
 _CORPUS = 30_000_000  # tokens that word vectors learn from
 _PASSES, _WINDOW, _NEGATIVES, _RATE = 5, 8, 5, 0.05
 _COMMON = 3e-4  # the share of the tokens past which a word counts less
@@ -82,30 +80,10 @@ class Vocabulary(Lexicon):
             tokens.append(seen.add(terms))
             if len(tokens) > _CORPUS:
                 break
-        common = np.argsort(-np.bincount(tokens.array), kind="stable")[:_MOST_WORDS]
+        common = np.argsort(-np.bincount(tokens.array), kind="stable")[:MOST_WORDS]
         self._words, numbers = Symbols(), np.full(len(seen), NONE, np.int32)
         numbers[common] = self._words.add(seen.strings(common))
         return numbers[common], *_known(sizes.array, numbers[tokens.array])
-
-
-def read_word_vectors(path: Path) -> tuple[list[str], Vectors]:
-    """The first words of a GloVe or word2vec file, as `words` spells them. The first spelling wins."""
-    loader = needing("graphnet", "graphnet's word_vectors", "gensim.models").KeyedVectors.load_word2vec_format
-    try:
-        with needing("graphnet", "graphnet's word_vectors", "smart_open").open(path, "rb") as file:
-            headed = len(first := file.readline(1 << 16).split()) == 2 and first[1].isdigit()
-        options = {"binary": ".bin" in path.suffixes, "no_header": not headed, "unicode_errors": "replace"}
-        found = loader(path, limit=2 * _MOST_WORDS, **options)
-    except (OSError, EOFError, ValueError, TypeError) as error:
-        advice = "give GloVe or word2vec text, or word2vec binary that is named .bin"
-        raise InputError(f"cannot read word vectors from {path} ({str(error)[:200]}): {advice}") from error
-    rows: dict[str, int] = {}
-    for row, key in enumerate(found.index_to_key):
-        if key and len(spelt := words(key)) == 1 and len(spelt[0]) == len(key) and len(rows) < _MOST_WORDS:
-            rows.setdefault(spelt[0], row)
-    if not rows or not np.isfinite(vectors := found.vectors[list(rows.values())]).all():
-        raise InputError(f"{path} holds no word vectors, or some that are not finite")
-    return list(rows), vectors
 
 
 def _padded(rows: Array, size: int) -> Array:
