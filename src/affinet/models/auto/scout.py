@@ -51,9 +51,8 @@ class Scout:
         gone = change.deleted[graph.nodes.records["side"][change.deleted] == ITEM]
         self.welcome(graph.view(), distinct(change.described, gone))
         if len(waiting) >= _BACKLOG or len(change.weakened) or len(change.deleted):
-            first = graph.interactions.records["time"][change.interactions].min(initial=graph.clock + 1)
-            before = graph.interactions.view(int(first), len(graph.interactions) - len(change.interactions))
-            nodes = distinct(waiting, change.weakened, change.deleted)
+            before, late = self._before(change.interactions)
+            nodes = distinct(np.setdiff1d(waiting, late), change.weakened, change.deleted)
             self.catch_up(graph.view()._replace(interactions=before), nodes)
             self._waiting.assign(NO_NODES)
         self._waiting.append(change.active)
@@ -71,6 +70,14 @@ class Scout:
             features[:, ABSOLUTE + SCOUTED], features[:, RELATIVE + SCOUTED] = found, found - found.mean()
             probe = probe._replace(vector=probe.vector / np.linalg.norm(probe.vector), cosine=True)
             features[:, RELATIVE + SCOUTED + 1] = 4 * scores(probe, self._embedder.vectors, gate.nodes, nodes)
+
+    def _before(self, new: Nodes) -> tuple[Relation, Nodes]:
+        """A view with all earlier batches' edges, and the ends of the late new ones that it shows too."""
+        edges = self._graph.interactions
+        times, known = edges.records["time"], len(edges) - len(new)
+        last = in_time_order(edges.view())[-len(new) - 1 :]
+        until = int(times[last[last < known]].max(initial=times[new].min(initial=self._graph.clock + 1)))
+        return edges.view(until, known), edges.ends(new[times[new] < until])
 
     def _probe(self, gate: Gate) -> Probe | None:
         if gate.user == NONE or not (taste := self._embedder.vectors[gate.user]).any():

@@ -8,7 +8,7 @@ import numpy as np
 from affinet.base.arrays import NO_NODES, NONE, Nodes, Vectors, distinct
 from affinet.base.errors import InputError, StoreError
 from affinet.events import DAY
-from affinet.graph.edges import IN, OUT, in_time_order
+from affinet.graph.edges import OUT, in_time_order
 from affinet.graph.graph import Change
 from affinet.graph.nodes import ITEM
 from affinet.models.graphnet.embedder import Embedder
@@ -19,9 +19,10 @@ from affinet.models.vectors import VectorModel
 from affinet.search.best import Ranking
 from affinet.search.score import Probe
 from affinet.store import snapshot
+from affinet.store.folder import SNAPSHOT
 
 _SETTLED = 4096  # rows. Until it has been trained on so many, it trains again when they have doubled.
-_SHAPING = ("dimensions", "layers", "sampler", "aggregator", "text", "encoder")
+_SHAPING = ("dimensions", "layers", "sampler", "aggregator", "text", "encoder", "counts", "chosen")
 
 
 class GraphNetModel(VectorModel):
@@ -58,7 +59,8 @@ class GraphNetModel(VectorModel):
 
     def features(self, nodes: Nodes) -> Vectors:
         found = np.zeros((len(nodes), self._settings.text_width), np.float32)
-        found[nodes != NONE] = self._embedder.features(nodes[nodes != NONE])
+        if (known := nodes != NONE).any():  # else the network might be built before its weights are borrowed
+            found[known] = self._embedder.features(nodes[known])
         return found
 
     def _taste(self, query: Query) -> Vectors:
@@ -71,25 +73,27 @@ class GraphNetModel(VectorModel):
 
     def _train(self, change: Change, learn: bool) -> Nodes:
         graph, embedder, active = self._context.graph, self._embedder, change.active
-        size = len(graph.interactions) + len(graph.nodes.members(ITEM))
+        # A catalogue alone holds no example, so it never settles the model.
+        size = len(graph.interactions) + min(len(graph.nodes.members(ITEM)), _SETTLED // 2)
         self.prepare()
         if learn and self._trained_on < _SETTLED and size > 2 * self._trained_on:
             embedder.train(graph.view(), graph.nodes.present(ITEM), in_time_order(graph.interactions.view()))
             self._trained_on, active = size, np.arange(len(graph.nodes), dtype=np.int32)
         else:
             gone = change.deleted[graph.nodes.records["side"][change.deleted] == ITEM]
-            erased = [graph.interactions.listed(change.deleted, direction) for direction in (OUT, IN)]
-            embedder.read(distinct(change.described, gone), distinct(change.interactions, *erased))
+            theirs = graph.interactions.listed(change.weakened, OUT)
+            blank = theirs[graph.interactions.texts.sizes(theirs) == 0]  # some have just lost their text
+            embedder.read(distinct(change.described, gone), distinct(change.interactions, blank))
         embedder.embed(graph.view(), active)
         return active
 
     def _borrow(self, path: Path) -> None:
-        """Take the weights, and nothing else, from another network's snapshot."""
+        """Take the weights, and nothing else, from another network's snapshot or data folder."""
         part = SimpleNamespace(STATE=("weights",), weights=self._embedder.weights)
         for field in ("embedder", "model"):
             part = SimpleNamespace(STATE=(field,), **{field: part})
         try:
-            with snapshot.read(path) as saved:
+            with snapshot.read(path / SNAPSHOT if path.is_dir() else path) as saved:
                 theirs = saved.about["settings"]["model"]
                 differing = [
                     name for name in ("name", *_SHAPING) if theirs.get(name) != getattr(self._settings, name)
@@ -102,3 +106,5 @@ class GraphNetModel(VectorModel):
             raise InputError(
                 f"{path} holds a model with {differing[0]}={theirs.get(differing[0])!r}: use the same"
             )
+        if not len(self._embedder.weights.flat):
+            raise InputError(f"{path} holds a model that has not been trained: fit it first")
