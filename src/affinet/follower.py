@@ -8,6 +8,7 @@ from itertools import groupby
 from affinet.base.errors import InputError
 from affinet.engine import Engine
 from affinet.store.entries import Entry
+from affinet.store.log import Basis, Log
 
 logger = logging.getLogger("affinet")
 
@@ -49,6 +50,14 @@ class Follower:
                 if self.failing:
                     logger.info("Following the log again")
                 self.failing = False
+
+
+def advance(engine: Engine, basis: Basis, log: Log) -> None:
+    """Bring an engine that nobody reads yet up to the log's present end."""
+    goal = log.last
+    while engine.sequence < goal and (entries := log.since(basis, engine.sequence)[1]):
+        engine.model.prepare()
+        drain(entries, engine)
 
 
 def drain(tail: list[Entry], engine: Engine) -> None:

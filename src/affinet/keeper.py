@@ -17,7 +17,7 @@ from pathlib import Path
 from affinet.base.errors import InputError, StoreError
 from affinet.engine import Engine
 from affinet.events import Batch
-from affinet.follower import STEP_ROWS, Follower, drain
+from affinet.follower import STEP_ROWS, Follower, advance, drain
 from affinet.graph.image import image_of
 from affinet.recovery import Recovered, recover, reopen
 from affinet.settings import checked
@@ -63,18 +63,19 @@ class Keeper:
     ) -> None:
         """The settings that are `named` replace the folder's."""
         self._upkeep = checked(Upkeep, asdict(upkeep), "upkeep option")
-        with ExitStack() as on_failure:
+        with self._chores, ExitStack() as alone, ExitStack() as on_failure:
             on_failure.callback((folder := Folder(path, True, url)).abandon)
-            started = time.monotonic()
+            if (
+                for_all := reconfigure and folder.log.shared
+            ):  # the others wait for a snapshot, and do not train
+                alone.enter_context(folder.log.rewriting())
+            started, self.url = time.monotonic(), url
             found = reopen(folder, self.engine.threads, self.engine.settings, list(named), reconfigure)
             self._take_over(found, started)
             on_failure.pop_all()
-        self.url = url
-        self._keep_in(folder)
-        with self._chores:
-            if folder.log.shared and reconfigure:  # the others wait for this snapshot, instead of training
-                with self._forgiving("save a snapshot"), folder.log.rewriting():
-                    self.checkpoint()
+            self._keep_in(folder)
+            if for_all:
+                self._tidy()
             self._offer()
             self._sweep()
             self._plan()
@@ -92,8 +93,9 @@ class Keeper:
             if not self._folder:
                 return
             try:
-                with self._forgiving("compact"):
+                with self._forgiving("catch up with the log"):
                     self._rejoin()
+                with self._forgiving("compact"):
                     self._compact_if_due(inf)
                 self._tidy()
             finally:
@@ -279,11 +281,12 @@ class Keeper:
                 folder.drop_snapshot()
                 started, found = time.monotonic(), recover(folder, self.engine.threads)
                 with suppress(BehindError):
-                    _advance(found, folder)
+                    advance(found.engine, found.basis, folder.log)
                     with self._writing:  # so that no answer goes back in time
-                        _advance(found, folder)
+                        advance(found.engine, found.basis, folder.log)
                         self._take_over(found, started)
                 self._unswept = True  # in case the other was killed before it had swept
+                self._plan()
 
     @contextmanager
     def _following(self) -> Iterator[list[Entry]]:
@@ -400,13 +403,3 @@ class Keeper:
 
 def _alone(folder: Folder | None) -> AbstractContextManager[object]:
     return folder.log.rewriting() if folder else nullcontext()
-
-
-def _advance(found: Recovered, folder: Folder) -> None:
-    """Bring an engine that nobody reads yet up to the log's present end."""
-    goal = folder.log.last
-    while found.engine.sequence < goal and (
-        entries := folder.log.since(found.basis, found.engine.sequence)[1]
-    ):
-        found.engine.model.prepare()
-        drain(entries, found.engine)

@@ -68,3 +68,8 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def metric(client, name):
+    (line,) = (one for one in client.get("/metrics").text.splitlines() if one.startswith(f"affinet_{name} "))
+    return float(line.split()[-1])

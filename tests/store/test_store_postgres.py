@@ -238,7 +238,7 @@ def test_a_folder_moves_only_when_told_and_comes_back_from_a_backup(url, cluster
     assert "already holds events" in command("move", other, "--log", url).output
     with pytest.raises(StoreError, match="holds no log"):
         Recommender.open(data, log=cluster.new_url())
-    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    monkeypatch.setenv("AFFINET_LOG", url)
     assert command("recommend", data, "late-2").exit_code == 0
     assert command("restore", tmp_path / "backup.zip", tmp_path / "alone").exit_code == 0
     assert answers(Recommender.load(tmp_path / "alone", 1)) == before

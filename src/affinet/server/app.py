@@ -20,7 +20,9 @@ from affinet.server.openapi import document
 from affinet.server.operations import OPERATIONS, Operation
 from affinet.server.service import Service
 from affinet.server.wire import answer, from_query, read_body, refusal
+from affinet.store.log import UnsettledError
 
+_STORE_STATUS: dict[type, int] = {DiskFullError: 507, UnsettledError: 504}
 _DOCS = Path(__file__).parent / "docs"
 _DOCS_POLICY = {"Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"}
 
@@ -75,7 +77,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return refusal(error)
     if isinstance(error, StoreError):
         log(str(error), logging.ERROR)
-        return refusal(HTTPException(507 if isinstance(error, DiskFullError) else 503, str(error)))
+        status = _STORE_STATUS.get(type(error), 503)
+        return refusal(HTTPException(status, str(error), {"Retry-After": "1"} if status == 503 else None))
     if isinstance(error, InputError):
         return refusal(HTTPException(400, str(error)))
     if isinstance(error, ClientDisconnect):

@@ -1,5 +1,6 @@
-"""Counts for Prometheus, and the rates of the last few seconds. For the event loop's thread only."""
+"""Counts for Prometheus, and the rates of the last few seconds."""
 
+import threading
 from collections import deque
 from collections.abc import Mapping
 from time import monotonic
@@ -18,14 +19,17 @@ _HELD = ("users", "items", "interactions", "follows")
 class _Recent:
     def __init__(self) -> None:
         self._values: deque[tuple[float, float]] = deque()
+        self._lock = threading.Lock()  # Kafka's thread counts too
 
     def add(self, value: float) -> None:
-        self._values.append((monotonic(), value))
-        self._forget()
+        with self._lock:
+            self._values.append((monotonic(), value))
+            self._forget()
 
     def values(self) -> list[float]:
-        self._forget()
-        return [value for _, value in self._values]
+        with self._lock:
+            self._forget()
+            return [value for _, value in self._values]
 
     def _forget(self) -> None:
         oldest = monotonic() - _RECENT_SECONDS
@@ -46,6 +50,7 @@ class Metrics:
         self._lists = Counter("recommendations", "Lists recommended.", **ours)
         self._held = Gauge("graph_size", "What the graph holds.", ["of"], **ours)
         self.waiting = Gauge("waiting_requests", "Requests queued or being worked on.", ["queue"], **ours)
+        self.cut_off = Gauge("log_cut_off", "1 while this replica cannot follow the shared log.", **ours)
         self._recent_events, self._recent_lists, self._recent_seconds = _Recent(), _Recent(), _Recent()
 
     def answered(self, method: str, route: str, status: int, seconds: float) -> None:

@@ -13,12 +13,13 @@ _REFUSALS = {
     "400": "Bad input. Nothing changed.",
     "401": "The key is missing or wrong.",
     "431": "The address and headers are too long.",
-    "503": "Starting or overloaded: try again.",
+    "503": "Starting, overloaded, or cut off from the shared log: try again.",
 }
 _OF_BODIES = {"408": "The body came too slowly.", "413": "The body is too long, or has too many rows."}
 _OF_CHANGES = {
     "403": "The key only reads.",
     "429": "Too many writes are waiting: try again.",
+    "504": "The shared log went away within a commit. The write may have been taken.",
     "507": "The disk is full. Nothing changed.",
 }
 _HEALTH = {"/health/live": "Whether the process answers", "/health/ready": "Whether it is ready to serve"}

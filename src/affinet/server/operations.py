@@ -19,7 +19,8 @@ from affinet.server import shapes
 from affinet.server.keys import Access
 from affinet.server.limits import MAX_RESULTS
 from affinet.server.service import Service
-from affinet.server.wire import answer, from_body
+from affinet.server.wire import answer, from_body, tables_in
+from affinet.store.entries import Reject
 
 Side = Literal["users", "items"]
 _TURN = 4  # users of a long list who are served before other requests get their turn
@@ -41,12 +42,8 @@ class Operation:
     example: Any = None  # of a body
 
 
-async def _write(table: str, shape: Any, service: Service, query: shapes.Learning, body: bytearray) -> Any:
-    def tables() -> dict[str, Any]:
-        decoded = msgspec.to_builtins(from_body(body, shape, table))
-        return {table: decoded} if table else decoded
-
-    return await service.write(tables, query.learn)
+async def _write(table: str, service: Service, query: shapes.Learning, body: bytearray) -> Any:
+    return await service.write(partial(tables_in, body, table), query.learn)
 
 
 async def _delete(action: str, service: Service, query: shapes.OneUser | shapes.OneItem) -> Any:
@@ -108,6 +105,16 @@ async def _export(service: Service, wanted: shapes.OneUser) -> Any:
     return await service.slow_reads.run(service.recommender.export_user, wanted.user_id)
 
 
+async def _set_aside(service: Service, wanted: shapes.Latest) -> Any:
+    found = await service.slow_reads.run(service.recommender._keeper.rejects, wanted.n)
+
+    def shown(one: Reject) -> shapes.SetAside:
+        body = None if one.body is None else one.body.decode(errors="backslashreplace")
+        return shapes.SetAside(one.topic, one.partition, one.offset, one.time, one.cause, body)
+
+    return [*map(shown, reversed(found))]
+
+
 async def _info(service: Service, _: shapes.Nothing) -> Any:
     info = await service.slow_reads.run(service.recommender.info)
     return info | {"rates": service.metrics.rates(), "jobs": service.jobs.states}
@@ -125,7 +132,7 @@ async def _start(job: str, service: Service, _: shapes.Nothing) -> Any:
 def _writing(table: str, summary: str, example: Any) -> Operation:
     """Without a table, the body is an object of tables."""
     shape = shapes.ROWS.get(table, shapes.Tables)
-    path, handle = f"/v1/{table or 'events'}", partial(_write, table, shape)
+    path, handle = f"/v1/{table or 'events'}", partial(_write, table)
     return Operation(
         "POST", path, summary, handle, shapes.Accepted, shapes.Learning, shape, Access.FULL, example=example
     )
@@ -187,6 +194,8 @@ OPERATIONS = [
     Operation("GET", "/v1/info", "Counts, settings, recent rates and jobs", _info, shapes.Info),
     Operation("GET", "/metrics", "Metrics for Prometheus", _metrics, str),
     _full("GET", "/v1/export", "All that is held on a user", _export, dict[str, Any], shapes.OneUser),
+    _full("GET", "/v1/admin/set-aside", "Kafka's messages that could not be read, newest first",
+          _set_aside, list[shapes.SetAside], shapes.Latest),
     _full("POST", "/v1/admin/retrain", "Retrain from the log, in the background",
           partial(_start, "retrain"), shapes.Job, status=202),
     _full("POST", "/v1/admin/compact", "Purge deleted and expired rows from the folder, in the background",

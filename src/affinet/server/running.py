@@ -17,6 +17,7 @@ from affinet.recommender import Recommender
 from affinet.server.app import application
 from affinet.server.connections import answering, listen
 from affinet.server.guard import Guard
+from affinet.server.kafka import Consumer, Kafka
 from affinet.server.keys import Keys
 from affinet.server.limits import Limits
 from affinet.server.logs import json_logs, log
@@ -49,6 +50,7 @@ def serve(
     keys: Keys | None = None,
     limits: Limits | None = None,
     access_log: bool = False,
+    kafka: Kafka | None = None,
     **opening: Any,
 ) -> None:
     """Serve until SIGTERM, Ctrl-C or `Running.stop`. Port 0 takes a free one.
@@ -76,6 +78,8 @@ def serve(
         app = application(service)
         _tune_process()
         ready.set()
+        if kafka:
+            outer.enter_context(closing(Consumer(kafka, service)))
         guard.open(app, keys)
         log("ready", url=url, key_file=keys.file)
         if on_ready:

@@ -16,6 +16,8 @@ from affinet.server.limits import Allowance, Limits
 from affinet.server.metrics import Metrics
 from affinet.server.shapes import Accepted
 from affinet.server.writer import Writer
+from affinet.store.entries import Reject
+from affinet.store.log import Moves
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -55,6 +57,8 @@ class Service:
         self._writer, self._on_broken = Writer(self._commit), on_broken
         metrics.waiting.labels("reads").set_function(lambda: self.reads.places.taken)
         metrics.waiting.labels("writes").set_function(lambda: self._writes.taken)
+        metrics.cut_off.set_function(lambda: recommender._keeper.follower.failing)
+        recommender._keeper.on_torn = on_broken
 
     async def write(self, tables: Callable[[], dict[str, Any]], learn: bool = True) -> Accepted:
         """`tables` decodes the rows. That and their check happen off the event loop."""
@@ -62,18 +66,27 @@ class Service:
             batch = await self._checks.run(lambda: read_batch(**tables()))
             if batch.rows:
                 await asyncio.wrap_future(self._writer.submit(batch, learn))
-        for name in TABLES:
-            if (rows := getattr(batch, name)) is not None:
-                self.metrics.acknowledged(name, len(rows))
+        self._count(batch)
         return Accepted(batch.rows)
+
+    def consume(self, batches: list[Batch], moves: Moves, rejects: list[Reject]) -> None:
+        """Write what another thread has read from outside, together with how far it has read."""
+        self._writer.alone(batches, partial(self._commit, learn=True, moves=moves, rejects=rejects))
+        for batch in batches:
+            self._count(batch)
 
     def close(self) -> None:
         for part in (self.reads, self.slow_reads, self._checks, self._writer, self.jobs):
             part.close()
 
-    def _commit(self, batches: list[Batch], learn: bool) -> None:
+    def _count(self, batch: Batch) -> None:
+        for name in TABLES:
+            if (rows := getattr(batch, name)) is not None:
+                self.metrics.acknowledged(name, len(rows))
+
+    def _commit(self, batches: list[Batch], learn: bool, **consumed: Any) -> None:
         try:
-            self.recommender.apply(batches, learn)
+            (self.recommender._keeper if consumed else self.recommender).apply(batches, learn, **consumed)
         except Exception:
             try:
                 self.recommender.knows("")  # any read tells

@@ -106,6 +106,10 @@ class HistoryWanted(OneUser):
     n: Annotated[int, Meta(ge=1, le=MAX_RESULTS, description="How many, from the newest.")] = 100
 
 
+class Latest(Strict):
+    n: Count = 100
+
+
 class SomeUsers(Strict):
     user_id: Lookups
 
@@ -154,6 +158,17 @@ class ItemFields(Struct):
 class Vector(Struct):
     id: str
     vector: list[float]
+
+
+class SetAside(Struct):
+    """A compaction erases the cause and the body."""
+
+    topic: str
+    partition: int
+    offset: int
+    time: datetime
+    cause: str | None
+    body: str | None
 
 
 class Job(Struct):

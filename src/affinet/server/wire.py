@@ -16,7 +16,7 @@ from starlette.responses import Response
 from affinet.base.errors import InputError
 from affinet.events.problems import show
 from affinet.server.limits import MAX_ROWS, Limits
-from affinet.server.shapes import Problem
+from affinet.server.shapes import ROWS, Problem, Tables
 
 _FAULT = re.compile(r"(?P<cause>.*?)(?: - at `\$(?P<place>[^`]*)`)?", re.DOTALL)
 _ROW = re.compile(r"^(interactions|follows|items|actions)\[(\d+)\](\.?)")
@@ -52,7 +52,7 @@ def _check_length(length: int, limits: Limits) -> None:
         raise HTTPException(413, f"body is longer than {limits.body_bytes:,} bytes: send it in parts")
 
 
-def from_body(body: bytearray, shape: Any, table: str = "") -> Any:
+def from_body(body: bytes | bytearray, shape: Any, table: str = "") -> Any:
     """`table` names a body that is a bare list of rows."""
     try:
         return msgspec.json.decode(body, type=shape)
@@ -60,6 +60,12 @@ def from_body(body: bytearray, shape: Any, table: str = "") -> Any:
         raise _reworded(error, table) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"body must be JSON in UTF-8: {error}") from None
+
+
+def tables_in(body: bytes | bytearray, table: str) -> dict[str, Any]:
+    """Arguments for `read_batch`, from an array of a table's rows or, with no table, an object of tables."""
+    decoded = msgspec.to_builtins(from_body(body, ROWS.get(table, Tables), table))
+    return {table: decoded} if table else decoded
 
 
 def from_query(query: bytes, shape: Any) -> Any:

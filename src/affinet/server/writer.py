@@ -33,6 +33,10 @@ class Writer:
         self._thread.submit(self._commit_group)
         return write.done
 
+    def alone(self, batches: list[Batch], commit: Callable[[list[Batch]], None]) -> None:
+        """Take a turn for a commit of another kind, whose failure spoils no group, and wait for it."""
+        self._thread.submit(lambda: commit([*map(self._stamper.stamp, batches)])).result()
+
     def close(self) -> None:
         """Commit what still waits."""
         self._thread.shutdown()

@@ -3,10 +3,12 @@
 A replica's folder holds no log, only a pointer to the one in PostgreSQL.
 """
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -61,7 +63,8 @@ def claimed(path: Path) -> Iterator[None]:
 class Folder:
     """One process at a time opens a folder for writing, which creates it. Others may read beside it.
 
-    `url` names a log in PostgreSQL. A folder remembers it, all but the password.
+    `url` names a log in PostgreSQL. A folder remembers it, all but the password,
+    and prefers the environment's AFFINET_LOG to what it remembers.
     """
 
     def __init__(self, path: Path, writing: bool, url: str | None = None) -> None:
@@ -76,7 +79,7 @@ class Folder:
                 opened.enter_context(claimed(path))
             self._new, pointer = not is_data_folder(path), _pointer(path)
             if pointer and url is None:
-                url = pointer.url
+                url = os.environ.get("AFFINET_LOG") or pointer.url
             if url is not None:
                 if (path / LOG).exists():
                     raise StoreError(
@@ -109,6 +112,16 @@ class Folder:
             with failing_as(StoreError, f"cannot remove {self.snapshot}"):
                 self.snapshot.unlink()
             sync_folder(self.path)
+
+
+def stored_settings(path: Path, url: str | None) -> Any:
+    """Those that opening would find, or None. Whatever is wrong is for the opening to say."""
+    with (
+        suppress(StoreError),
+        closing(_connect(url, False) if url else Folder(path, writing=False)) as opened,
+    ):
+        return (opened if isinstance(opened, Log) else opened.log).settings
+    return None
 
 
 def move(path: Path, url: str) -> None:

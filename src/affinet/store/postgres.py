@@ -264,6 +264,6 @@ class PostgresLog(Log):
         except psycopg.Error as error:
             cause = str(error).partition("\n")[0]
             if "no password supplied" in cause:
-                cause += ". The folder keeps no password: give it in PGPASSWORD or ~/.pgpass"
+                cause += ". The folder keeps no password: set AFFINET_LOG or PGPASSWORD, or use ~/.pgpass"
             kind = DiskFullError if isinstance(error, psycopg.errors.DiskFull) else StoreError
             raise kind(f"cannot use {self.name}: {cause}") from error
