@@ -39,10 +39,11 @@ def test_health_and_static_files_need_none(server):
 
 
 def test_the_read_key_only_reads(server, routes):
+    private = "/v1/export", "/v1/admin/set-aside"
     for method, path in routes:
         changes = method == "delete" or (method == "post" and path.split("/")[2] in WRITING)
         status = server.client.request(method, path, headers=bearer(server.read_key)).status_code
-        assert status == 403 if changes or path == "/v1/export" else status in (200, 400, 404), path
+        assert status == 403 if changes or path in private else status in (200, 400, 404), path
 
 
 @pytest.mark.parametrize("given", [None, "", "  "])
