@@ -9,6 +9,7 @@ from typing import Self
 from affinet.base.errors import StoreError
 from affinet.base.work import Readers
 from affinet.graph.apply import apply
+from affinet.graph.columns import release_tables
 from affinet.graph.graph import Change, Graph
 from affinet.graph.image import fill
 from affinet.models.protocol import Context, Model
@@ -43,9 +44,11 @@ class Engine:
             if not (changes := [change for entry in entries for change in self._enter(entry)]):
                 return
             change = Change.joined(self.graph, changes)
-            self.model.absorb(change, entries[0].learn)
+            learn, entries = entries[0].learn, ()  # a history's tables can go before training starts
+            release_tables(len(change.interactions))
+            self.model.absorb(change, learn)
         with self._or_torn():
-            self.model.study(change, entries[0].learn)
+            self.model.study(change, learn)
 
     def train(self, entries: Iterable[Entry] = ()) -> None:
         """Before there are readers: put entries in the graph, then fit the untouched model to all of it."""

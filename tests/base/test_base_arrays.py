@@ -1,9 +1,12 @@
 """Growing and Ragged against Python lists."""
 
+from unittest.mock import patch
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from affinet.base import arrays
 from affinet.base.arrays import CACHE_LINE, Growing, distinct
 from affinet.base.ragged import Ragged
 
@@ -15,9 +18,21 @@ ROWS = st.integers(0, 5)
     st.lists(st.tuples(st.sampled_from(["grow", "append", "assign", "spare", "hold"]), st.integers(0, 90))),
     st.sampled_from([None, -1]),
     st.sampled_from([(), (3,)]),
+    st.sampled_from([300, 1 << 24]),
+    st.booleans(),
 )
-def test_growing_is_a_list(steps, fill, shape):
-    growing, twin, held = Growing(np.int32, shape, fill), [], []
+def test_growing_is_a_list(steps, fill, shape, paged_from, adopted):
+    growing, twin = Growing(np.int32, shape, fill), []
+    if adopted:  # what lies past the rows must never show
+        (memory := Growing(np.uint8, fill=255)).grow(500)
+        growing.adopt(memory.array, 2)
+        twin = np.full((2, *shape), -1).tolist()
+    with patch.object(arrays, "_PAGED_BYTES", paged_from):
+        follow(growing, twin, steps, fill, shape)
+
+
+def follow(growing, twin, steps, fill, shape):
+    held = []
     for step, size in steps:
         rows = np.arange(1, 1 + size * int(np.prod(shape))).reshape(size, *shape)
         if step == "grow":

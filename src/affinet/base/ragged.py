@@ -52,7 +52,10 @@ class Ragged:
 
     def gather(self, rows: Array) -> Array:
         """A copy of the lists, end to end."""
-        return self.pool.array[_slots(self.heads.array, rows.astype(np.int64))]
+        rows = rows.astype(np.int64)
+        values = np.empty(_sizes(self.heads.array, rows).sum(), self.pool.array.dtype)
+        self._copy(rows, values, inward=False)
+        return values
 
     def reserve(self, rows: Array, sizes: Array) -> None:
         """Make room for `sizes` entries in all, in distinct `rows`. Contents and sizes stay."""
@@ -77,7 +80,7 @@ class Ragged:
         self.clear(rows)
         self.reserve(rows, sizes)
         self.heads.array["size"][rows] = sizes
-        self.pool.array[_slots(self.heads.array, rows.astype(np.int64))] = values
+        self._copy(rows.astype(np.int64), np.require(values, self.pool.array.dtype, ["C", "W"]), inward=True)
 
     def clear(self, rows: Array) -> None:
         """Empty the lists, and overwrite what they held."""
@@ -92,9 +95,15 @@ class Ragged:
         heads["room"][rows] -= counts
         self._abandoned += int(counts.sum())
 
+    def _copy(self, rows: Array, values: Array, inward: bool) -> None:
+        pool = self.pool.array
+        _copy(self.heads.array, pool.view(np.uint8), pool.itemsize, rows, values.view(np.uint8), inward)
+
     def _pack(self) -> None:
-        heads = self.heads.array
-        self.pool.assign(self.gather(np.arange(len(heads))))
+        heads, packed = self.heads.array, Growing(self.pool.array.dtype)
+        packed.grow(int(heads["size"].sum()))
+        self._copy(np.arange(len(heads)), packed.array, inward=False)
+        self.pool = packed
         heads["room"] = heads["size"]
         heads["start"] = np.cumsum(heads["size"], dtype=np.int64) - heads["size"]
         self._abandoned = 0
@@ -110,23 +119,26 @@ def _sizes(heads: Array, rows: Array) -> Array:
 
 
 @kernel
-def _slots(heads: Array, rows: Array) -> Array:
-    sizes = _sizes(heads, rows)
-    slots, count = np.empty(sizes.sum(), np.int64), 0
-    for i, row in enumerate(rows):
-        for j in range(sizes[i]):
-            slots[count] = heads[row].start + j
-            count += 1
-    return slots
+def _copy(heads: Array, pool: Array, width: int, rows: Array, values: Array, inward: bool) -> None:
+    """Between lists and the bytes of their values, end to end."""
+    done = 0
+    for row in rows:
+        if row < len(heads):
+            size = heads[row].size * width
+            listed, run = pool[heads[row].start * width :][:size], values[done : done + size]
+            source, target = (run, listed) if inward else (listed, run)
+            for byte in range(len(run)):
+                target[byte] = source[byte]
+            done += size
 
 
 @kernel
 def _plan(heads: Array, rows: Array, sizes: Array) -> tuple[Array, int]:
-    """The new room of each list that must move, else 0, and their sum. A first write gets an exact fit."""
+    """The new room of each list that must move, else 0, and their sum. A first write gets little to spare."""
     rooms = np.zeros(len(rows), np.int64)
     for i, row in enumerate(rows):
         if sizes[i] > heads[row].room:
-            rooms[i] = sizes[i] + (sizes[i] // 2 if heads[row].room else 0)
+            rooms[i] = sizes[i] + (sizes[i] // 2 if heads[row].room else sizes[i] // 128 * 4)
     return rooms, rooms.sum()
 
 

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from affinet.base.arrays import NONE, Array, Growing, Nodes
-from affinet.base.jit import inline, kernel, wide
+from affinet.base.jit import inline, kernel, prefetch, wide
 from affinet.base.random import mix
 
 _ENTRY = np.dtype([("start", "i8"), ("size", "i4"), ("space", "i4")])
 _CHUNK = 1 << 16  # strings added at once: room is made for all of them, though most are repeats
+_AHEAD = 8  # strings, between the steps of asking the cache for one
 
 
 class Strings(NamedTuple):
@@ -174,6 +175,20 @@ def _probe(table: _Table, data: Array, start: int, size: int, space: int) -> int
     return slot
 
 
+@inline
+def _fetch(table: _Table, strings: Strings, i: int, space: int) -> None:
+    """A large table misses the cache twice for each string, so ask for coming ones' slots, then entries."""
+    for ahead in (2 * _AHEAD, _AHEAD):
+        if i + ahead + 1 < len(strings.offsets):
+            start, stop = strings.offsets[i + ahead], strings.offsets[i + ahead + 1]
+            bits = _hash(strings.data, start, stop - start, table.key + space)
+            slot = wide(bits & np.uint64(len(table.slots) - 1))
+            if ahead > _AHEAD:
+                prefetch(wide(table.slots.ctypes.data) + slot * table.slots.itemsize)
+            else:
+                prefetch(wide(table.entries.ctypes.data) + table.slots[slot] * table.entries.itemsize)
+
+
 @kernel
 def _find(table: _Table, strings: Strings, space: int) -> Nodes:
     numbers = np.empty(len(strings.offsets) - 1, np.int32)
@@ -187,6 +202,8 @@ def _find(table: _Table, strings: Strings, space: int) -> Nodes:
 def _add(table: _Table, strings: Strings, space: int, count: int, used: int, out: Nodes) -> tuple[int, int]:
     for i in range(len(strings.offsets) - 1):
         start, size = strings.offsets[i], strings.offsets[i + 1] - strings.offsets[i]
+        if count > _CHUNK:
+            _fetch(table, strings, i, space)
         slot = _probe(table, strings.data, start, size, space)
         if size and table.slots[slot] == NONE:
             entry = table.entries[count]

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from affinet.base.arrays import NO_NODES, NONE, Array, Mask, Nodes, Times, distinct
+from affinet.base.arrays import NO_NODES, NONE, Array, Mask, Nodes, Times, distinct, stretches
 from affinet.events import Action, Batch
 from affinet.graph.actions import Actions
-from affinet.graph.columns import Columns
+from affinet.graph.columns import Columns, release_tables
 from affinet.graph.deletion import delete
-from affinet.graph.edges import new_edges
+from affinet.graph.edges import Fields, edges_of
 from affinet.graph.graph import KIND, NETWORK, Change, Graph
 from affinet.graph.items import describe
 from affinet.graph.nodes import DELETED, ITEM, USER, witness
@@ -16,6 +16,7 @@ from affinet.graph.times import FOREVER, LONG_AGO, UNDATED
 
 def apply(graph: Graph, batch: Batch, history: bool) -> Change:
     """Undated rows are from long ago if the batch is `history`, and otherwise take the clock."""
+    release_tables(batch.rows)
     return _Application(graph, batch, history).run()
 
 
@@ -93,7 +94,8 @@ class _Application:
         if "kind" in table:
             edges["kind"] = graph.labels.add(table.strings("kind"), KIND)
         if weights is not None or "kind" in table:
-            graph.weigh(edges)
+            kinds = edges["kind"] if "kind" in table else np.full(table.size, NONE, np.int32)
+            edges["strength"] = graph.strengths(np.ones(1, np.float32) if weights is None else weights, kinds)
         rows = graph.interactions.record(edges, wanted, table.optional("event_id"), table.optional("text"))
         self._witness(table, "item_id", edges, rows)
 
@@ -102,8 +104,8 @@ class _Application:
         if table:
             edges, wanted = self._edges(table, "target_id", USER)
             wanted = (edges["source"] != edges["target"]) & (True if wanted is None else wanted)
-            self._witness(table, "target_id", edges, np.flatnonzero(wanted))
-            parts.append((edges[wanted], wanted[wanted], self._takes_clock(table)[wanted]))
+            self._witness(table, "target_id", edges, rows := np.flatnonzero(wanted))
+            parts.append((edges_of(edges, rows), wanted[wanted], self._takes_clock(table)[wanted]))
         if actions:
             parts.append(actions.pairs(None, Action.UNFOLLOW, USER))
         ended = self.graph.follows.switch(
@@ -112,11 +114,11 @@ class _Application:
         if len(ended):
             self._weaken(self.graph.follows.ends(ended))
 
-    def _edges(self, table: Columns, target: str, side: int) -> tuple[Array, Mask | None]:
+    def _edges(self, table: Columns, target: str, side: int) -> tuple[Fields, Mask | None]:
         """A table's rows as edges and, once something has been deleted, which of them count."""
         nodes = self.graph.nodes
         sources, targets = nodes.add(table.strings("user_id"), USER), nodes.add(table.strings(target), side)
-        edges = new_edges(sources, targets, self._times(table))
+        edges: Fields = {"source": sources, "target": targets, "time": self._times(table)}
         if "network" in table:
             edges["network"] = self.graph.labels.add(table.strings("network"), NETWORK)
         if not nodes.has_tombstones:
@@ -129,19 +131,22 @@ class _Application:
         return self.graph.nodes.outlive(nodes, self._times(table), self._takes_clock(table))
 
     def _times(self, table: Columns) -> Times:
-        return np.where(table.times == UNDATED, self.now, table.times)
+        undated = table.times == UNDATED
+        return np.where(undated, self.now, table.times) if undated.any() else table.times
 
     def _takes_clock(self, table: Columns) -> Mask:
         return (table.times == UNDATED) & (not self.history)
 
-    def _witness(self, table: Columns, target: str, edges: Array, rows: Array) -> None:
+    def _witness(self, table: Columns, target: str, edges: Fields, rows: Array) -> None:
         """Only the `rows` that counted make their ends present, or bring a deleted user back."""
-        nodes, times, promoting = self.graph.nodes, edges["time"][rows], edges["strength"][rows] > 0
-        for column, ends in (("user_id", edges["source"]), (target, edges["target"])):
-            if nodes.has_tombstones:
-                nodes.revive(ends, table.strings(column), rows)
-            self.active.append(ends[rows])
-            witness(nodes.records, self.active[-1], times, promoting)
+        nodes, ends = self.graph.nodes, {"user_id": edges["source"], target: edges["target"]}
+        for column in ends if nodes.has_tombstones else ():
+            nodes.revive(ends[column], table.strings(column), rows)
+        for part in stretches(rows):
+            promoting = edges["strength"][part] > 0 if "strength" in edges else np.ones(len(part), np.bool_)
+            for end in ends.values():
+                witness(nodes.records, met := end[part], edges["time"][part], promoting)
+                self.active.append(met if part.size == rows.size else distinct(met))
 
     def _delete(self, nodes: Nodes, times: Times) -> None:
         self.change.erasing |= len(nodes) > 0

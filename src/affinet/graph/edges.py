@@ -1,5 +1,6 @@
 """Directed, dated edges, listed in time order by source, by target and all together."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ EDGE = np.dtype(
 SLOT = np.dtype([("node", "i4"), ("edge", "i4")])  # the far end; in the timeline, the target
 OUT, IN = 1, 2  # a node's lists are rows `2 * node + direction`
 _TIMELINE = 0
+Fields = dict[str, Array]  # some of `EDGE`'s, as columns: far smaller than whole records
 
 
 class Relation(NamedTuple):
@@ -136,10 +138,15 @@ class Edges:
 
     def add(self, records: Array) -> None:
         """Append edges that are in time order. They may be older than those already held."""
-        if not len(records):
-            return
+        self.extend([records])
+
+    def extend(self, parts: Iterable[Array]) -> None:
+        """Like `add`, for edges that are never all in memory twice."""
         first = len(self)
-        self._records.append(records)
+        for records in parts:
+            self._records.append(records)
+        if first == len(self):
+            return
         self._counts.grow(_rows_needed(self.records, first))
         rows, sizes = _count(self.view(), first, self._counts.array)
         self._lists.reserve(rows, sizes)
@@ -154,8 +161,7 @@ class Edges:
         return numbers[self.records["ended"][numbers] == FOREVER]
 
     def ends(self, numbers: Array | slice) -> Nodes:
-        edges = self.records[numbers]
-        return distinct(edges["source"], edges["target"])
+        return distinct(self.records["source"][numbers], self.records["target"][numbers])
 
     def by_time(self, numbers: Nodes) -> Nodes:
         return numbers[np.argsort(self.records["time"][numbers], kind="stable")]
@@ -244,6 +250,14 @@ def new_edges(sources: Nodes, targets: Nodes, times: Array) -> Array:
     """Standing edges of strength 1, with no kind or network."""
     records = _PLAIN.repeat(len(times))
     records["source"], records["target"], records["time"] = sources, targets, times
+    return records
+
+
+def edges_of(fields: Fields, rows: Array) -> Array:
+    """Some rows as records. The fields that are not given are those of `new_edges`."""
+    records = _PLAIN.repeat(len(rows))
+    for name, column in fields.items():
+        records[name] = column[rows]
     return records
 
 

@@ -119,11 +119,11 @@ class Graph:
         """How many interactions have left the sliding window, and still take up room."""
         return len(self.interactions) - len(in_time_order(self.interactions.view()))
 
-    def weigh(self, edges: Array) -> None:
-        """Set interactions' strengths from their weights and kinds."""
-        kinds, places = np.unique(edges["kind"], return_inverse=True)
-        factors = [self.rules.weight_of(kind) for kind in self.labels.strings(kinds).to_text()]
-        edges["strength"] = edges["weight"].clip(0, _STRONGEST) * np.array(factors, np.float32)[places]
+    def strengths(self, weights: Array, kinds: Nodes) -> Array:
+        """Of interactions, whose kinds are labels or NONE."""
+        known = distinct(kinds)
+        factors = [self.rules.weight_of(kind) for kind in self.labels.strings(known).to_text()]
+        return weights.clip(0, _STRONGEST) * np.array(factors, np.float32)[np.searchsorted(known, kinds)]
 
     def expire(self) -> Nodes:
         """Forget the interactions that have left the sliding window. Return their ends."""

@@ -129,8 +129,13 @@ def fill(graph: Graph, image: Image) -> None:
     graph.interactions.spend(Strings.of_arrow(image["spent"]["digest"]), image["spent"]["time"].to_numpy())
     table, edges = Columns(image["interactions"]), _edges(graph, image["interactions"])
     edges["weight"], edges["kind"] = table.numbers("weight", 1), graph.labels.add(table.strings("kind"), KIND)
-    graph.weigh(edges)
-    graph.interactions.record(edges, None, table.strings("event_id"), table.strings("text"))
+    edges["strength"] = graph.strengths(edges["weight"], edges["kind"])
+    graph.interactions.record(
+        {name: edges[name] for name in edges.dtype.fields or ()},
+        None,
+        table.strings("event_id"),
+        table.strings("text"),
+    )
     records = graph.nodes.records
     records["first_dated"] = np.minimum(records["first_dated"], _first_dates(graph, edges))
     graph.expire()

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from affinet.base.arrays import NONE, Array, Growing, Mask, Nodes, Times
+from affinet.base.arrays import NONE, Array, Growing, Mask, Nodes, Times, stretches
 from affinet.base.ragged import Ragged
 from affinet.base.strings import Strings, Symbols
-from affinet.graph.edges import Edges
+from affinet.graph.edges import Edges, Fields, edges_of
 from affinet.graph.times import FOREVER, NEVER
 
 _SPENT = -2  # an event id that stands for no edge: it was retracted before it came
@@ -27,16 +27,16 @@ class Interactions(Edges):
         self._spent_times = Growing(np.int64)  # of the first events, which are known only by their digests
 
     def record(
-        self, edges: Array, wanted: Mask | None, event_ids: Strings | None, texts: Strings | None
+        self, edges: Fields, wanted: Mask | None, event_ids: Strings | None, texts: Strings | None
     ) -> Array:
         """Add the `wanted` rows, except those whose event id has been seen. Return the rows added."""
-        rows = np.arange(len(edges)) if wanted is None else np.flatnonzero(wanted)
+        rows = np.arange(len(edges["time"])) if wanted is None else np.flatnonzero(wanted)
         if event_ids is not None:
             events = self._number(event_ids)
             rows = rows[self._unseen(events[rows])]
-        rows = rows[np.argsort(edges["time"][rows], kind="stable")]
-        numbers = np.arange(len(self), len(self) + len(rows))
-        self.add(edges.take(rows))
+        rows = rows[np.argsort(edges["time"][rows], kind="stable")].astype(np.int32)
+        self.extend(edges_of(edges, part) for part in stretches(rows))
+        numbers = np.arange(len(self) - len(rows), len(self), dtype=np.int32)
         if event_ids is not None:
             events = events[rows]
             self._event_of_edge.grow(len(self))
