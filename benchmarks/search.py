@@ -22,7 +22,7 @@ from affinet.search.score import Probe
 def compare(shape, vectors, threads):
     graph = Graph(Rules())
     items = apply(graph, read_batch(items=pa.table({"item_id": np.arange(len(vectors))})), True).active
-    index, peer = VectorIndex(graph.nodes, vectors.shape[1]), faiss.IndexFlatIP(vectors.shape[1])
+    index, peer = VectorIndex(graph.nodes, vectors.shape[1], "scan"), faiss.IndexFlatIP(vectors.shape[1])
     index.refresh(vectors, items)
     peer.add(vectors)
 

@@ -20,7 +20,7 @@ class EmbeddedModel(Model):
 
     STATE: ClassVar[tuple[str, ...]] = ("_index",)
 
-    def __init__(self, context: Context, dimensions: int, width: int, method: Method = "scan") -> None:
+    def __init__(self, context: Context, dimensions: int, width: int, method: Method = "auto") -> None:
         self._context, self._dimensions = context, dimensions
         self._index = VectorIndex(context.graph.nodes, width, method)
 
@@ -47,7 +47,7 @@ class VectorModel(EmbeddedModel):
 
     STATE: ClassVar[tuple[str, ...]] = (*EmbeddedModel.STATE, "_heat")
 
-    def __init__(self, context: Context, dimensions: int, width: int, method: Method = "scan") -> None:
+    def __init__(self, context: Context, dimensions: int, width: int, method: Method = "auto") -> None:
         super().__init__(context, dimensions, width, method)
         self._heat = Heat(context.graph)
 

@@ -1,1 +1,1 @@
-"""Exact top-k among the nodes that a request admits: by a scan, or by the threshold algorithm."""
+"""Top-k among the nodes that a request admits: by a scan, the threshold algorithm or a large index."""

@@ -14,7 +14,7 @@ from affinet.search.score import Probe, dot, score, staleness
 _BLOCK = 64  # vectors
 
 
-class _Codes(NamedTuple):
+class Codes(NamedTuple):
     """By slot. A vector is within half a step of `step * code` in each coordinate."""
 
     codes: Array
@@ -37,14 +37,14 @@ class Scan:
         """Take in the vectors and dates of those `changed` nodes that are `members`."""
         for column in (self._codes, self._steps, self._norms, self._births):
             column.grow(len(members))
-        _encode(self._view, vectors, records, members, changed)
+        _encode(self.view, vectors, records, members, changed)
 
     def top(self, probe: Probe, vectors: Vectors, members: Nodes, gate: Gate, n: int) -> Ranking:
-        return _scan(self._view, probe, vectors, members, gate, n)
+        return _scan(self.view, probe, vectors, members, gate, n)
 
     @property
-    def _view(self) -> _Codes:
-        return _Codes(self._codes.array, self._steps.array, self._norms.array, self._births.array)
+    def view(self) -> Codes:
+        return Codes(self._codes.array, self._steps.array, self._norms.array, self._births.array)
 
 
 @inline
@@ -58,8 +58,18 @@ def _quantise(vector: Vectors, limit: int, out: Array) -> float:
     return float(largest) / limit
 
 
+@inline
+def rounded(vector: Vectors, query: Array) -> tuple[float, float]:
+    """Write a query in 16 bits. Return its step, and the most that both roundings can hide in a product."""
+    unit = _quantise(vector, min(32767, 2**31 // (128 * len(vector))), query)
+    slack = 0.51 * 128 * len(vector) * unit  # in a vector's steps, with a margin for float32's own
+    for value in vector:
+        slack += 0.51 * abs(value)
+    return unit, slack
+
+
 @kernel
-def _encode(index: _Codes, vectors: Vectors, records: Array, members: Nodes, changed: Nodes) -> None:
+def _encode(index: Codes, vectors: Vectors, records: Array, members: Nodes, changed: Nodes) -> None:
     for node in changed:
         slot = records[node].slot
         if slot < len(members) and members[slot] == node:
@@ -69,14 +79,10 @@ def _encode(index: _Codes, vectors: Vectors, records: Array, members: Nodes, cha
 
 
 @kernel
-def _scan(index: _Codes, probe: Probe, vectors: Vectors, members: Nodes, gate: Gate, n: int) -> Ranking:
+def _scan(index: Codes, probe: Probe, vectors: Vectors, members: Nodes, gate: Gate, n: int) -> Ranking:
     width, best = len(probe.vector), start(min(n, len(members)))
     query = np.empty(width, np.int16)
-    unit = _quantise(probe.vector, min(32767, 2**31 // (128 * width)), query)
-    # The most that both roundings can hide, in steps, with a margin for float32's own.
-    slack, length = 0.51 * 128 * width * unit, 1.001 * np.sqrt(dot(probe.vector, probe.vector))
-    for value in probe.vector:
-        slack += 0.51 * abs(value)
+    (unit, slack), length = rounded(probe.vector, query), 1.001 * np.sqrt(dot(probe.vector, probe.vector))
     products = np.empty(_BLOCK, np.int32)
     # With freshness, newest first: the floor rises at once, and old vectors are never read.
     blocks = -(-len(members) // _BLOCK)
@@ -101,7 +107,7 @@ def _scan(index: _Codes, probe: Probe, vectors: Vectors, members: Nodes, gate: G
 
 
 @inline
-def _hopeful(index: _Codes, probe: Probe, length: float, floor: float, first: int, stop: int) -> bool:
+def _hopeful(index: Codes, probe: Probe, length: float, floor: float, first: int, stop: int) -> bool:
     """Whether any of these vectors is long enough to make up for its age."""
     found = False
     for slot in range(first, stop):

@@ -29,7 +29,7 @@ class DGE(Training, ModelSettings):
     beta: Share = 1 / 3  # steps between users
     gamma: Share = 1 / 3  # steps between items
     freshness: Share | None = None  # Eq. 17's k, for each day of age; None learns it from the data
-    search: Method = "scan"
+    search: Method = "auto"
     networks: dict[str, Annotated[float, Meta(gt=0, le=1e6)]] = field(
         default_factory=dict
     )  # Eq. 18's weights
