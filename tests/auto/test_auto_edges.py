@@ -46,12 +46,13 @@ def test_a_history_whose_interactions_have_all_expired(start):
 
 def test_without_learning_only_a_deleted_user_s_factors_change():
     recommender = Recommender(threads=1).fit(events(300, START))
-    slot = recommender._engine.graph.nodes.records["slot"][recommender._engine.graph.nodes.find(["7"], USER)]
+    (user,) = recommender._engine.graph.nodes.find(["7"], USER)
+    row = recommender._engine.model._background._censuses[1].factors._rows[0].array[user]
     users, items = factors(recommender)
-    assert users[slot].any()
+    assert users[row].any()
     recommender.update(events(700, END)[300:], learn=False)
     recommender.update(actions=[act("retract", "item-5"), act("delete_user", "7")], learn=False)
-    users[slot] = 0
+    users[row] = 0
     for before, after in zip((users, items), factors(recommender), strict=True):
         np.testing.assert_equal(after[: len(before)], before)
 

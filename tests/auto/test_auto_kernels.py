@@ -66,7 +66,14 @@ def test_folding_in_solves_the_least_squares():
     vectors = rng.normal(0, 0.3, (200, factors.RANK)).astype("f4")
     slots, weights = np.arange(0, 40, 2, dtype=np.int32), rng.random(20) + 0.5
     found, work = np.zeros(factors.RANK, "f4"), np.empty((3, factors.RANK), "f4")
-    factors.fold(factors.Side(vectors, vectors.T @ vectors), slots, weights, 30, found, work)
+    factors.fold(
+        factors.Side(vectors, vectors.T @ vectors, np.arange(200, dtype="i4")),
+        slots,
+        weights,
+        30,
+        found,
+        work,
+    )
     confidence, wanted = np.ones(200), np.zeros(200)
     confidence[slots], wanted[slots] = 1 + factors._CONFIDENCE * weights, 1
     matrix = vectors.T @ (confidence[:, None] * vectors) + factors._RIDGE * np.eye(factors.RANK)

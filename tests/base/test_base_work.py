@@ -1,6 +1,7 @@
 import pytest
 
-from affinet.base.work import spread
+from affinet.base import work
+from affinet.base.work import progress, spread
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -15,3 +16,17 @@ def test_each_piece_runs_once(pieces, threads):
 def test_a_failure_reaches_the_caller(threads):
     with pytest.raises(ZeroDivisionError):
         spread(lambda piece: 1 / (piece - 7), 50, threads, "Working")
+
+
+def test_with_no_terminal_the_time_remaining_is_logged(monkeypatch, caplog):
+    monkeypatch.setattr(work, "monotonic", lambda: now)
+    now = 0
+    with progress("Training", 10) as report:
+        for done in range(1, 11):
+            now += 10
+            report(done)
+    assert caplog.messages == [
+        "Training: 30% done, about 0:01:10 left.",
+        "Training: 60% done, about 0:00:40 left.",
+        "Training: 90% done, about 0:00:10 left.",
+    ]

@@ -1,13 +1,19 @@
 """Long work: spreading it over threads, and showing its progress."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from datetime import timedelta
 from time import monotonic
 
 QUIET_SECONDS = 0.5  # work that ends sooner shows no bar
+LOG_SECONDS = 30.0  # between lines, where no bar can be drawn
+
+logger = logging.getLogger("affinet.progress")
+logger.setLevel(logging.INFO)
 
 
 class Readers:
@@ -65,11 +71,15 @@ def spread(work: Callable[[int], None], pieces: int, threads: int, label: str) -
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yield a function that takes the amount done. The bar shows on a terminal or in a notebook."""
-    started, bar = monotonic(), None
+    """Yield a function that takes the amount done, and shows the time remaining.
+
+    That is a bar on a terminal or in a notebook, and elsewhere a line in the log now and then.
+    """
+    started = logged = monotonic()
+    bar = None
 
     def report(done: int) -> None:
-        nonlocal bar
+        nonlocal bar, logged
         if bar is None:
             if done >= total or monotonic() - started < QUIET_SECONDS:
                 return
@@ -82,6 +92,9 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
             bar.add_task(label, total=total)
             bar.start()
         bar.update(bar.task_ids[0], completed=done)
+        if bar.disable and 0 < done < total and (now := monotonic()) - logged >= LOG_SECONDS:
+            left, logged = timedelta(seconds=round((now - started) * (total - done) / done)), now
+            logger.info("%s: %d%% done, about %s left.", label, 100 * done // total, left)
 
     try:
         yield report

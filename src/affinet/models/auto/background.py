@@ -10,7 +10,9 @@ from affinet.graph.graph import Change, View
 from affinet.graph.nodes import ITEM, USER
 from affinet.graph.times import NEVER
 from affinet.models.auto.factors import Factors
+from affinet.models.auto.syllabus import MOST_REPLAYED
 from affinet.models.auto.taste import Knowledge
+from affinet.models.embedding.budget import Budget
 from affinet.models.embedding.embedding import Embedding, Terrain, Training
 from affinet.models.embedding.semantics import Semantics
 from affinet.models.embedding.walks import Gait
@@ -18,7 +20,6 @@ from affinet.models.protocol import Context
 
 TRAINING = Training(
     dimensions=64,
-    walks=6,
     length=10,
     window=3,
     negatives=5,
@@ -26,6 +27,7 @@ TRAINING = Training(
     update_rate=0.025,
     tokens_per_event=40,
 )
+_WALKS = 6  # from each node, within the budget
 _BACKLOG = 64  # events that may wait for the vectors and factors
 _CENSUS = 40  # it is taken whenever the events have grown by one part in so many
 _POPULAR = 3072
@@ -72,10 +74,11 @@ class Background:
         *("frontier", "learned", "_caught_up_at", "_counted_at"),
     )
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._semantics = Semantics(context.graph, TRAINING.neighbours)
-        self.embedding = Embedding(context, TRAINING, _TERRAIN, self._semantics)
+    def __init__(self, context: Context, dimensions: int, budget: int) -> None:
+        self._context, self.budget = context, Budget(context.graph, budget)
+        self._semantics = Semantics(context.graph, TRAINING.neighbours, budget)
+        training = replace(TRAINING, dimensions=dimensions, budget=budget)
+        self.embedding = Embedding(context, training, _TERRAIN, self._semantics, _WALKS)
         self._censuses = [_Census(context, USER), _Census(context, ITEM)]
         self._waiting = [Growing(np.int32), Growing(np.int32)]  # by side: nodes whose factors lag
         self._unwalked = Growing(np.int32)  # nodes whose vectors lag
@@ -95,9 +98,21 @@ class Background:
         if known == total:
             return NO_NODES
         self.embedding.reserve(total)
+        new = np.arange(known, total, dtype=np.int32)
+        factored = self._factored(new) if self.budget.exceeded else new
         for census in self._censuses:
-            census.factors.grow()
-        return np.arange(known, total, dtype=np.int32)
+            census.factors.grow(factored)
+        return new
+
+    def _factored(self, new: Nodes) -> Nodes:
+        """Users, the newest items, and those chosen just before the replayed end, which must not leak."""
+        graph = self._context.graph
+        is_item = graph.nodes.records["side"][new] == ITEM
+        if len(newest := self.budget.newest(items := new[is_item])) == len(items):
+            return new
+        lately = in_time_order(graph.interactions.view())[:-MOST_REPLAYED][-self.budget.events :]
+        chosen = graph.interactions.records["target"][lately]
+        return distinct(new[~is_item], newest, chosen[chosen >= new[0]])
 
     def read(self, described: Nodes, deleted: Nodes) -> None:
         self._unwalked.append(self._semantics.absorb(described, deleted))

@@ -33,7 +33,9 @@ def gather(
     by_factors, by_vectors = start(quotas[BY_FACTORS]), start(quotas[BY_VECTORS])
     if quotas[BY_FACTORS] and dot(taste.long, taste.long):
         for node in known.popular:
-            offer(by_factors, gate, wide(node), dot(taste.long, known.factors.vectors[gate.nodes[node].slot]))
+            offer(
+                by_factors, gate, wide(node), dot(taste.long, known.factors.vectors[known.factors.rows[node]])
+            )
     if quotas[BY_VECTORS] and dot(taste.mean, taste.mean):
         for i, node in enumerate(known.popular):
             offer(

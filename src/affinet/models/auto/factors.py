@@ -21,18 +21,20 @@ _PIECE = 1024
 
 
 class Side(NamedTuple):
-    """The factors of those who choose, or of what is chosen, by slot."""
+    """The factors of those who choose, or of what is chosen."""
 
     vectors: Vectors
     gram: Vectors  # the sum of their outer products
+    rows: Nodes  # by node. Row 0 stays zero, and stands for all that were left out.
 
 
 class Factors:
-    STATE = ("_vectors", "_grams")
+    STATE = ("_vectors", "_grams", "_rows")
 
     def __init__(self, nodes: NodeTable, side: int, seed: int) -> None:
         self._nodes, self._sides, self._seed = nodes, (USER, side), seed
         self._vectors = [Growing(np.float32, (RANK,)) for _ in self._sides]
+        self._rows = [Growing(np.int32) for _ in self._sides]
         self._grams = Growing(np.float32, (RANK, RANK))
         self._grams.grow(2)
 
@@ -40,14 +42,17 @@ class Factors:
     def chosen(self) -> Side:
         return self._side(1)
 
-    def grow(self) -> None:
-        for vectors, side in zip(self._vectors, self._sides, strict=True):
-            vectors.grow(len(self._nodes.members(side)))
+    def grow(self, new: Nodes) -> None:
+        """Make room for every node, and give rows to those that are `new`."""
+        for vectors, rows, side in zip(self._vectors, self._rows, self._sides, strict=True):
+            own, first = new[self._nodes.records["side"][new] == side], max(1, len(vectors))
+            vectors.grow(first + len(own))
+            rows.grow(len(self._nodes))
+            rows.array[own] = np.arange(first, first + len(own))
 
     def solve(self, relation: Relation, nodes: Nodes, typical: float, sweeps: int, threads: int) -> None:
         """Refit distinct `nodes` to their edges, whose mean gain is `typical`. One with none gets zeros."""
-        records = self._nodes.records
-        groups = [nodes[records["side"][nodes] == side] for side in self._sides]
+        groups = [nodes[rows.array[nodes] > 0] for rows in self._rows]
         for half in (0, 1) * sweeps:
             own, other, members, direction = (
                 self._side(half),
@@ -55,21 +60,21 @@ class Factors:
                 groups[half],
                 (OUT, IN)[half],
             )
-            slots = records["slot"][members]
+            slots = own.rows[members]
             before = _gram(own.vectors, slots) if sweeps == 1 else None
 
             def work(piece: int) -> None:
                 some = members[piece * _PIECE :][:_PIECE]  # noqa: B023
-                _solve(relation, direction, records, some, own.vectors, other, typical, self._seed)  # noqa: B023
+                _solve(relation, direction, some, own, other, typical, self._seed)  # noqa: B023
 
             spread(work, -(-len(members) // _PIECE), threads, "Factoring")
             if before is None:
-                own.gram[:] = _gram(own.vectors, np.arange(len(own.vectors), dtype=np.int32))
+                own.gram[:] = _gram(own.vectors, np.arange(1, len(own.vectors), dtype=np.int32))
             else:
                 own.gram[:] += _gram(own.vectors, slots) - before
 
     def _side(self, half: int) -> Side:
-        return Side(self._vectors[half].array, self._grams.array[half])
+        return Side(self._vectors[half].array, self._grams.array[half], self._rows[half].array)
 
 
 @kernel
@@ -88,20 +93,19 @@ def _gram(vectors: Vectors, slots: Nodes) -> Vectors:
 def _solve(
     relation: Relation,
     direction: int,
-    records: Array,
     nodes: Nodes,
-    own: Vectors,
+    own: Side,
     other: Side,
     typical: float,
     seed: int,
 ) -> None:
     slots, weights, work = np.empty(_EDGES, np.int32), np.empty(_EDGES), np.empty((3, RANK), np.float32)
     for node in nodes:
-        (first, stop), count, vector = links(relation, wide(node), direction), 0, own[records[node].slot]
+        (first, stop), count, vector = links(relation, wide(node), direction), 0, own.vectors[own.rows[node]]
         share = max(1.0, (stop - first) / _EDGES) / typical
         for slot in range(max(first, stop - _EDGES), stop):
-            slots[count], weights[count] = records[far_end(relation, slot)].slot, share * gain(relation, slot)
-            count += weights[count] > 0
+            slots[count], weights[count] = other.rows[far_end(relation, slot)], share * gain(relation, slot)
+            count += weights[count] > 0 and slots[count] > 0
         fold(other, slots[:count], weights[:count], 3, vector, work)
         if count and dot(vector, vector) < 1e-8:  # zeros on both sides would stay zeros
             state = stream(seed + direction, wide(node))

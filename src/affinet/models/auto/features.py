@@ -205,7 +205,7 @@ def _text(known: Knowledge, terms: Array, node: int, row: Vectors) -> None:
 
 @inline
 def _vectors(known: Knowledge, taste: Taste, records: Array, user: int, node: int, row: Vectors) -> None:
-    factor = known.factors.vectors[records[node].slot]
+    factor = known.factors.vectors[known.factors.rows[node]]
     long, short, norm = dot(taste.long, factor), dot(taste.short, factor), np.sqrt(dot(factor, factor))
     row[at.FACTORS], row[at.FACTORS + 1] = _signed_log(64 * long), _signed_log(64 * short)
     row[at.FACTORS + 2] = 8 * long / max(1e-12, norm * np.sqrt(dot(taste.long, taste.long)))

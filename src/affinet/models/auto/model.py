@@ -16,6 +16,7 @@ from affinet.models.auto.background import TRAINING, Background
 from affinet.models.auto.layout import SourceName
 from affinet.models.auto.scout import Scout
 from affinet.models.auto.syllabus import Syllabus
+from affinet.models.embedding.budget import EVENTS, Events
 from affinet.models.embedding.semantics import cosine
 from affinet.models.protocol import Context, Model, ModelSettings, Query
 from affinet.models.vectors import EmbeddedModel
@@ -37,6 +38,8 @@ class Auto(ModelSettings):
     )
     without: tuple[SourceName, ...] = ()  # sources to leave out
     graphnet: bool = False  # GraphNet as one more source of items. It needs the extra.
+    dimensions: Annotated[int, Meta(ge=1, le=4096)] = TRAINING.dimensions  # of the vectors
+    budget: Events = EVENTS  # a larger graph is learned in part
 
     def build(self, context: Context) -> Model:
         return _AutoModel(context, self)
@@ -46,9 +49,9 @@ class _AutoModel(EmbeddedModel):
     STATE = (*EmbeddedModel.STATE, "_background", "_advisor", "_scout")
 
     def __init__(self, context: Context, settings: Auto) -> None:
-        super().__init__(context, TRAINING.dimensions, TRAINING.dimensions)
-        self._settings = settings
+        self._context, self._settings = context, settings
         self._start()
+        super().__init__(context, settings.dimensions, self._background.embedding.width)
 
     @property
     def _vectors(self) -> Vectors:
@@ -96,7 +99,7 @@ class _AutoModel(EmbeddedModel):
                 self._index.refresh(self._vectors, changed)
 
     def _start(self) -> None:
-        self._background = Background(self._context)
+        self._background = Background(self._context, self._settings.dimensions, self._settings.budget)
         self._scout = Scout(self._context) if self._settings.graphnet else None
         self._advisor = Advisor(self._context, self._background, self._settings.without, self._scout)
 
@@ -105,7 +108,7 @@ class _AutoModel(EmbeddedModel):
             self._index.refresh(self._vectors, new)
             described = distinct(described, new[self._context.graph.nodes.records["side"][new] == ITEM])
         if len(described):
-            self._advisor.welcome(described)
+            self._advisor.welcome(self._background.budget.newest(described))
 
     def _fit(self) -> None:
         """Learn a history's beginning, and replay its end in stages: first the lessons, then the events."""

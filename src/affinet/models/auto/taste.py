@@ -51,7 +51,7 @@ def taste_of(known: Knowledge, records: Array, user: int, history: History) -> T
     slots, weights, count = np.empty(len(history.nodes), np.int32), np.empty((2, len(history.nodes))), 0
     for i, node in enumerate(history.nodes):
         if settled(known, records, wide(node)):
-            slots[count] = records[node].slot
+            slots[count] = known.factors.rows[node]
             weights[0, count], weights[1, count] = (
                 history.long[i] / known.typical,
                 history.short[i] / known.typical,

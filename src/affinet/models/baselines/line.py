@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from affinet.base.arrays import NONE
 from affinet.models.baselines.fallback import by_product, filled
+from affinet.models.embedding.budget import EVENTS, Events
 from affinet.models.embedding.embedding import Rate, Terrain, Training
 from affinet.models.embedding.model import WalkModel
 from affinet.models.embedding.walks import UNIFORM
@@ -26,6 +27,7 @@ class LINE(ModelSettings):
     rate: Rate = 0.025
     update_rate: Rate = 0.005
     neighbours: Annotated[int, Meta(ge=0, le=100)] = 10
+    budget: Events = EVENTS
 
     def build(self, context: Context) -> Model:
         """A uniform walk crosses all edges equally often, and a window of 1 trains on just those edges."""

@@ -9,7 +9,9 @@ from msgspec import Meta
 
 from affinet.base.arrays import NO_NODES, NONE, Array, Growing, Nodes, Vectors, distinct
 from affinet.base.strings import Strings
+from affinet.base.work import progress
 from affinet.graph.graph import NETWORK, Change, View
+from affinet.models.embedding.budget import EVENTS, Budget, Events
 from affinet.models.embedding.job import Job, Tie, Walker
 from affinet.models.embedding.semantics import Semantics
 from affinet.models.embedding.space import Network, Space
@@ -20,6 +22,7 @@ from affinet.models.protocol import TRAINERS, Context
 Rate = Annotated[float, Meta(gt=0, le=0.25)]
 Negatives = Annotated[int, Meta(ge=0, le=100)]  # 0 means hierarchical softmax
 _PIECE_TOKENS = 1 << 14  # all that a thread holds of the walks
+_WALKS = 30
 _REHEARSED = 10  # walks from each node, which shape the tree
 _STEPS = 64  # the fewest pieces over which a rate falls
 
@@ -29,7 +32,9 @@ class Training:
     """The settings of every model that learns from walks. The defaults are the DGE paper's."""
 
     dimensions: Annotated[int, Meta(ge=1, le=4096)] = 128
-    walks: Annotated[int, Meta(ge=1, le=100_000)] = 30  # from each active node
+    walks: Annotated[int, Meta(ge=1, le=100_000)] | None = (
+        None  # from each active node: 30, within the budget
+    )
     length: Annotated[int, Meta(ge=2, le=10_000)] = 40  # nodes in a walk
     window: Annotated[int, Meta(ge=1, le=1000)] = 8
     negatives: Negatives = 0
@@ -37,6 +42,7 @@ class Training:
     update_rate: Rate = 0.005
     tokens_per_event: Annotated[int, Meta(ge=1)] | None = None  # caps the work of an update
     neighbours: Annotated[int, Meta(ge=0, le=100)] = 10  # similar items linked to each item
+    budget: Events = EVENTS  # a larger graph is learned in part
 
 
 @dataclass(frozen=True)
@@ -52,9 +58,17 @@ class Terrain:
 class Embedding:
     STATE = ("_space", "_blend", "_walked", "_placed")
 
-    def __init__(self, context: Context, training: Training, terrain: Terrain, semantics: Semantics) -> None:
+    def __init__(
+        self,
+        context: Context,
+        training: Training,
+        terrain: Terrain,
+        semantics: Semantics,
+        walks: int = _WALKS,
+    ) -> None:
+        """`walks` stands in if the training gives none, and is thinned out past the budget."""
         self._context, self._training, self._terrain = context, training, terrain
-        self._semantics = semantics
+        self._semantics, self._usual, self._budget = semantics, walks, Budget(context.graph, training.budget)
         self._space = Space(training.dimensions, training.negatives, len(terrain.networks) or 1, context.seed)
         self.width = self._space.width
         self._blend = Growing(np.float32, (self.width,))  # Eq. 18, with several networks
@@ -95,7 +109,8 @@ class Embedding:
             self._space.forget(change.deleted)
         before = self._placed
         for number, network in enumerate(networks):
-            source = Source(view, self._semantics.similar, self._foreign(number), self._terrain.weighted)
+            manner = self._foreign(number), self._terrain.weighted, self._budget.links
+            source = Source(view, self._semantics.similar, *manner)
             network.transitions.refresh(source, active, change.weakened, self._context.threads)
             starts, new = self._space.admit(network, active, total, partial(self._rehearse, view, network))
             self._placed += new
@@ -110,6 +125,10 @@ class Embedding:
             self._blend.array[changed] = tie.blend([network.inputs.array for network in networks], changed, 0)
         return changed
 
+    def _walks(self, thinned: bool) -> int:
+        """From each start. Only work on most of the graph is thinned, and never a number that was set."""
+        return self._training.walks or (self._budget.walks(self._usual) if thinned else self._usual)
+
     def _foreign(self, number: int) -> Nodes:
         """A network leaves out the other named networks' edges. All share the rest."""
         if not self._terrain.networks:
@@ -121,7 +140,8 @@ class Embedding:
     def _learn(self, view: View, plans: dict[int, Nodes], afresh: bool, events: int) -> list[Nodes]:
         """`plans` holds each network's starts."""
         training, networks = self._training, self._space.networks
-        walks = training.walks * max(map(len, plans.values()))
+        most = max(map(len, plans.values()))
+        walks = most * self._walks(thinned=afresh or 2 * most > len(view.nodes))
         if training.tokens_per_event and not afresh:
             walks = min(walks, -(-training.tokens_per_event * max(events, 1) // training.length))
         size = max(1, min(_PIECE_TOKENS // training.length, walks // (_STEPS if afresh else 1)))
@@ -153,11 +173,13 @@ class Embedding:
         visits, walker = np.zeros(len(view.nodes)), self._walker(view, network, self._shuffled(nodes))
         size, walks = (
             _PIECE_TOKENS // self._training.length,
-            min(self._training.walks, _REHEARSED) * len(nodes),
+            (1 if self._budget.exceeded else min(self._walks(thinned=False), _REHEARSED)) * len(nodes),
         )
-        for first in range(0, walks, size):
-            block = walker.block(self._walked + first, min(size, walks - first))
-            count_visits(block, first, walks, visits)
+        with progress("Rehearsing", walks) as report:
+            for first in range(0, walks, size):
+                block = walker.block(self._walked + first, min(size, walks - first))
+                count_visits(block, first, walks, visits)
+                report(first + len(block))
         return visits[nodes]
 
     def _shuffled(self, starts: Nodes) -> Nodes:

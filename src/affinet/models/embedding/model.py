@@ -16,9 +16,9 @@ class WalkModel(VectorModel):
     STATE: ClassVar[tuple[str, ...]] = (*VectorModel.STATE, "_semantics", "_embedding")
 
     def __init__(
-        self, context: Context, training: Training, terrain: Terrain, search: Method = "scan"
+        self, context: Context, training: Training, terrain: Terrain, search: Method = "auto"
     ) -> None:
-        self._semantics = Semantics(context.graph, training.neighbours)
+        self._semantics = Semantics(context.graph, training.neighbours, training.budget)
         self._embedding = Embedding(context, training, terrain, self._semantics)
         super().__init__(context, training.dimensions, self._embedding.width, search)
 

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affinet.base.arrays import NO_NODES, Array, Growing, Nodes, distinct
+from affinet.base.arrays import NO_NODES, Array, Growing, Nodes, distinct, stretches
 from affinet.base.jit import inline, kernel, wide
 from affinet.base.ragged import Ragged, Rows, span
 from affinet.base.strings import Symbols
 from affinet.base.work import progress
 from affinet.graph.graph import Graph
+from affinet.models.embedding.budget import EVENTS, Budget
 from affinet.models.embedding.words import item_terms
 
 TERM = np.dtype([("term", "i4"), ("weight", "f4"), ("place", "i4")])  # place: the item's, in the postings
@@ -32,8 +33,8 @@ class Semantics:
 
     STATE = ("_vocabulary", "_labelled", "_frequency", "_terms", "_postings", "_similar", "_items")
 
-    def __init__(self, graph: Graph, neighbours: int) -> None:
-        self._graph, self._neighbours = graph, neighbours
+    def __init__(self, graph: Graph, neighbours: int, budget: int = EVENTS) -> None:
+        self._graph, self._neighbours, self._budget = graph, neighbours, Budget(graph, budget)
         self._vocabulary = Symbols()
         self._labelled = Growing(np.bool_)
         self._frequency = Growing(np.int32)
@@ -56,7 +57,11 @@ class Semantics:
             self._similar.clear(deleted)
         if not len(described) or not self._neighbours:
             return NO_NODES
-        pieces = [described[first : first + _PIECE] for first in range(0, len(described), _PIECE)]
+        if len(newest := self._budget.newest(described)) < len(described):
+            described = distinct(
+                newest, described[self._terms.sizes(described) > 0]
+            )  # edits are never missed
+        pieces = list(stretches(described, _PIECE))
         with progress("Reading items", 2 * len(pieces)) as report:
             counted = []
             for piece in pieces:

@@ -11,6 +11,7 @@ from affinet.base.work import spread
 from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, links, strength
 from affinet.graph.graph import View
 from affinet.graph.nodes import ITEM, PRESENT
+from affinet.models.embedding.budget import ALL
 
 # A node's row has two blocks, `2 * node + block`, each sorted by target and with weights that sum to 1.
 ACROSS, WITHIN = 0, 1  # between a user and an item; among users, or among items
@@ -29,6 +30,7 @@ class Source(NamedTuple):
     similar: Rows  # by item: (node, weight) of its semantic neighbours
     foreign: Nodes  # the labels of networks to leave out
     weighted: bool  # use ratings and similarities
+    most: int = ALL  # of a node's latest edges, in each relation and direction
 
 
 class Transitions:
@@ -88,6 +90,7 @@ def _degrees(table: Rows, nodes: Nodes) -> Array:
 def _collect(source: Source, relation: Relation, node: int, direction: int, keys: Array, count: int) -> int:
     """Write edges as keys that sort by target, then weight. If `keys` is empty, only count the most."""
     start, stop = links(relation, node, direction)
+    start = max(start, stop - source.most)
     if not len(keys):
         return count + stop - start
     for slot in range(start, stop):
