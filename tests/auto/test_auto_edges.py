@@ -85,7 +85,7 @@ def test_no_reader_gets_in_between_a_failure_and_its_record(monkeypatch, failure
             self.lock.acquire()
 
         def __exit__(self, *_):
-            torn_at_release.append(engine._torn)
+            torn_at_release.append(engine.torn)
             self.lock.release()
 
     def fail(*_):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from affinet.base.arrays import Array, Growing, Nodes, stretches
+from affinet.base.arrays import Array, Growing, Nodes
 from affinet.base.jit import kernel, wide
 from affinet.events import DAY, SECOND
 from affinet.graph.edges import IN, OUT, Edges, in_time_order
@@ -13,7 +13,6 @@ from affinet.models.protocol import Query
 from affinet.search.best import Ranking, top
 
 _SAMPLE = 2000  # the latest events set a half-life
-_RECOUNTED = 4096  # nodes whose edges are gathered at once
 _ACTING = 1 / 8  # what a user gains by acting, beside 1 for being followed
 
 
@@ -66,10 +65,11 @@ class Heat:
 
     def _recount(self, nodes: Nodes) -> None:
         self._sums.array[nodes] = -np.inf
-        for some in stretches(nodes, _RECOUNTED):
-            for edges in (self._graph.interactions, self._graph.follows):
-                self._count(edges, edges.listed(some, OUT), _ACTING, 0)
-                self._count(edges, edges.listed(some, IN), 0, 1)
+        everything = len(nodes) == len(self._sums)  # then the edges are read where they lie, in order
+        for edges in (self._graph.interactions, self._graph.follows):
+            for direction, shares in ((OUT, (_ACTING, 0)), (IN, (0, 1))):
+                numbers = in_time_order(edges.view()) if everything else edges.listed(nodes, direction)
+                self._count(edges, numbers, *shares)
 
     def _count(self, edges: Edges, numbers: Nodes, source: float, target: float) -> None:
         if len(numbers):

@@ -27,7 +27,8 @@ class Cells:
         self._count = max(1, int(size**0.5 / 2))
         sample = self._vectors(np.random.default_rng(0).integers(size, size=_SAMPLED * self._count))
         mean = sample.mean(axis=0)  # it adds the same to every score, and would crowd the cells
-        self._index = cast(Any, faiss).index_factory(width, f"IVF{self._count},SQ8", faiss.METRIC_INNER_PRODUCT)
+        index = faiss.index_factory(width, f"IVF{self._count},SQ8", faiss.METRIC_INNER_PRODUCT)
+        self._index = cast(Any, index)
         self._index.sq.rangestat_arg = 0.25  # the winners are long, and may lie outside the sample's range
         self._index.train(sample - mean)
         exact = faiss.ResultHeap(len(queries), min(TRUSTED, size), keep_max=True)
