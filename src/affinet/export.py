@@ -17,7 +17,7 @@ from affinet.base.errors import InputError
 from affinet.base.files import replacing
 from affinet.base.work import progress
 from affinet.events.csv_writer import write_csv
-from affinet.recommender import PathName, Recommender, Side
+from affinet.recommender import PathName, Recommender, Side, Workers
 
 RECOMMENDATION_FORMATS = (".csv", ".parquet")
 VECTOR_FORMATS = (".txt", ".vec", ".w2v", ".parquet")
@@ -28,12 +28,18 @@ _PIECE_NUMBERS = 1 << 20  # turned into text at a time
 
 
 def recommendations(
-    recommender: Recommender, path: PathName, n: int = 10, *, what: Side = "items", **filters: Any
+    recommender: Recommender,
+    path: PathName,
+    n: int = 10,
+    *,
+    what: Side = "items",
+    cluster: Workers | None = None,
+    **filters: Any,
 ) -> int:
     """Write `recommend_many` for everybody as CSV or Parquet, by extension. Return the number of rows."""
     extension = check_target(path, RECOMMENDATION_FORMATS)
     with replacing(Path(path)) as file:
-        table = recommender.recommend_many(None, n, what=what, **filters)
+        table = recommender.recommend_many(None, n, what=what, cluster=cluster, **filters)
         (write_csv if extension == ".csv" else pyarrow.parquet.write_table)(table, file)
     return table.num_rows
 

@@ -1,10 +1,10 @@
 """The public class."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self, TypeVar
 
 import pyarrow as pa
 
@@ -18,6 +18,7 @@ from affinet.events import Batch, TableLike, as_id, as_ids, read_batch
 from affinet.graph import summary
 from affinet.graph.nodes import ITEM, PRESENT, USER
 from affinet.keeper import Keeper
+from affinet.models.protocol import Trainers, trained_by
 from affinet.models.reasons import explain
 from affinet.requests import Id, Ids, Request, Resolved, count, position
 from affinet.results import Recommendation, present
@@ -27,6 +28,18 @@ from affinet.upkeep import Upkeep
 
 PathName = str | PathLike[str]
 Side = Literal["users", "items"]
+T = TypeVar("T")
+
+
+class Workers(Trainers, Protocol):
+    """What `affinet.cluster.connect` gives."""
+
+    def trials(self, label: str, work: Callable[[int, int], T], count: int) -> list[T]:
+        """The results of `work(number, threads)` for so many numbers."""
+
+    def recommend_many(
+        self, recommender: "Recommender", users: Sequence[str] | None, request: dict[str, Any]
+    ) -> pa.Table: ...
 
 
 class Recommender:
@@ -59,13 +72,16 @@ class Recommender:
         *,
         replace: bool = False,
         folder: PathName | None = None,
+        cluster: Workers | None = None,
     ) -> Self:
         """Learn from a history, in which undated rows are from long ago.
 
         With `folder`, keep it there, and carry on as if that folder had been opened.
+        With `cluster`, from `affinet.cluster.connect`, train on its workers.
         """
-        batch = read_batch(interactions, follows, items, actions, whole=True)
-        self._keeper.fit(batch, replace, None if folder is None else Path(folder))
+        with trained_by(cluster, self._engine.settings.model):
+            batch = read_batch(interactions, follows, items, actions, whole=True)
+            self._keeper.fit(batch, replace, None if folder is None else Path(folder))
         return self
 
     def update(
@@ -129,12 +145,22 @@ class Recommender:
         return self._answer(user_id, Request(USER, n, at, exclude, candidates))
 
     def recommend_many(
-        self, users: Ids | None = None, n: int = 10, *, what: Side = "items", **filters: Any
+        self,
+        users: Ids | None = None,
+        n: int = 10,
+        *,
+        what: Side = "items",
+        cluster: Workers | None = None,
+        **filters: Any,
     ) -> pa.Table:
         """An Arrow table of user_id, item_id (target_id for people), score and rank; by default for all.
 
-        The filters are those of `recommend`.
+        The filters are those of `recommend`. With `cluster`, its workers answer from a snapshot.
         """
+        if cluster is not None:
+            lists = {name: list(value) for name, value in filters.items() if isinstance(value, Iterator)}
+            given = None if users is None else as_ids(users, "users")
+            return cluster.recommend_many(self, given, filters | lists | {"n": n, "what": what})
         with self._engine.reading() as engine:
             return rank_many(engine, users, Request.of(_side(what), n, filters))
 
@@ -145,6 +171,11 @@ class Recommender:
     def similar_users(self, user_id: Id, n: int = 10) -> list[Recommendation]:
         """By cosine, followed or not. Empty for a user who is unknown or hidden."""
         return self._similar(user_id, Request(USER, n, repeats=True))
+
+    def ids(self, what: Side) -> list[str]:
+        """Of all users or items, in the order of `embeddings` and `recommend_many`."""
+        with self._engine.reading() as engine:
+            return engine.graph.nodes.ids(engine.graph.nodes.present(_side(what))).to_text()
 
     def embeddings(self, what: Side) -> tuple[list[str], Vectors]:
         """The ids of all users or items, and a float32 row for each. A node with no edges has zeros."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Context, Option
 
-from affinet.cli import options
+from affinet.cli import clusters, options
 from affinet.cli.messages import note
 from affinet.cli.tables import Tables, reads_tables
 
@@ -70,14 +70,19 @@ def evaluate(
     sweeps: Sweeps = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
+    ray: clusters.Address = None,
+    ray_workers: clusters.Workers = None,
     form: options.ReportAs = options.ReportFormat.TABLE,
     out: Out = None,
 ) -> None:
     """Compare models on your own history."""
     design: dict[str, Any] = {"protocol": protocol.value, "k": k, "seed": seed, "refit_every": refit_every}
     design |= _question(context, task, users, cases) | {"negatives": negatives, "repeats": repeats}
-    design |= tables
-    _report(names or [], assignments or [], sweeps or [], design | {"threads": threads}, form, out)
+    if ray is not None and not sweeps:
+        context.fail("--ray runs the trials of a sweep, so it needs --sweep.")
+    with clusters.connected(context, ray, ray_workers) as cluster:
+        design |= tables | {"threads": threads, "cluster": cluster}
+        _report(names or [], assignments or [], sweeps or [], design, form, out)
 
 
 def _report(

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option
 
-from affinet.cli import options
+from affinet.cli import clusters, options
 from affinet.cli.messages import note
 
 
@@ -21,12 +21,17 @@ def export(
     n: options.Count = 10,
     audiences: options.Audiences = None,
     threads: options.Threads = None,
+    ray: clusters.Address = None,
+    ray_workers: clusters.Workers = None,
 ) -> None:
     """Write everybody's recommendations, or vectors, or all that is held on one user.
 
     Recommendations go to .csv or .parquet. Vectors go to word2vec text (.txt, .vec, .w2v) or .parquet.
     A user's data goes to .json, or is printed.
     """
+    if vectors or user is not None:
+        on_ray = {"ray": ray is not None, "ray-workers": ray_workers}
+        options.refuse_with(context, "--vectors" if vectors else "--user", **on_ray)
     if user is not None:
         options.refuse_with(context, "--user", users=users, vectors=vectors, audience=audiences)
         _export_user(source, user, out, threads)
@@ -46,7 +51,8 @@ def export(
         rows = files.vectors(recommender, out, what)
     else:
         filters = {"audiences": audiences} if audiences else {}
-        rows = files.recommendations(recommender, out, n, what=what, **filters)
+        with clusters.connected(context, ray, ray_workers) as cluster:
+            rows = files.recommendations(recommender, out, n, what=what, cluster=cluster, **filters)
     note(f"Wrote {rows:,} {'vector' if vectors else 'recommendation'}{'' if rows == 1 else 's'} to {out}.")
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from affinet.cli import options
+from affinet.cli import clusters, options
 from affinet.cli.messages import note
 from affinet.cli.tables import Tables, reads_tables
 
@@ -18,6 +18,8 @@ def fit(
     assignments: options.Assignments = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
+    ray: clusters.Address = None,
+    ray_workers: clusters.Workers = None,
     replace: Annotated[bool, Option("--replace", help="Discard what DIR already holds.")] = False,
 ) -> None:
     """Learn from a history, and keep it in a data folder.
@@ -31,6 +33,7 @@ def fit(
 
     if not replace:
         require_no_events(folder, "`affinet update` adds to them, and --replace discards them")
-    with Recommender(seed=seed, threads=threads, **arguments(model, assignments or ())) as recommender:
-        recommender.fit(**tables, replace=replace, folder=folder)
+    recommender = Recommender(seed=seed, threads=threads, **arguments(model, assignments or ()))
+    with recommender, clusters.connected(context, ray, ray_workers) as cluster:
+        recommender.fit(**tables, replace=replace, folder=folder, cluster=cluster)
     note(f"Fitted {recommender.info()['model']['name']}. {folder} holds {holdings(recommender)}.")

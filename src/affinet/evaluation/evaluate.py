@@ -19,6 +19,7 @@ from affinet.evaluation.summary import summarise
 from affinet.evaluation.sweep import Grid, Sweep, choose, grids
 from affinet.events import Batch, TableLike, read_batch
 from affinet.graph.rules import Rules
+from affinet.recommender import Workers
 from affinet.requests import count
 from affinet.settings import Settings, checked
 
@@ -32,12 +33,14 @@ def evaluate(
     *,
     sweep: Sweep | None = None,
     threads: int | None = None,
+    cluster: Workers | None = None,
     **options: Any,
 ) -> Report:
     """Compare models on the same cases.
 
     `models` maps labels to names, settings, or functions that make a new model. `options` are the fields
     of `Design`, and the recommender's own settings. `sweep` maps `setting` or `label.setting` to values.
+    With `cluster`, from `affinet.cluster.connect`, the sweep's trials run on its workers.
     """
     started, threads = perf_counter(), available_threads() if threads is None else count(threads, "threads")
     shared = {field.name: options.pop(field.name) for field in fields(Rules) if field.name in options}
@@ -45,8 +48,10 @@ def evaluate(
     rules = Settings.of(shared := shared | {"seed": design.seed})
     entered = {label: contestant(entrant, shared, threads) for label, entrant in labelled(models).items()}
     swept = grids(entered, sweep or {}, shared, threads)
+    if cluster is not None and not swept:
+        raise InputError("a cluster runs the trials of a sweep: give a sweep, or no cluster")
     batch = read_batch(interactions, follows, items, actions, whole=True)
-    data = _compare(batch, design, rules, entered, swept)
+    data = _compare(batch, design, rules, entered, swept, cluster)
     data["run"] = {"affinet": version("affinet"), "threads": threads}
     data["run"] |= _plain({name: getattr(rules, name) for name in shared})
     data["run"]["seconds"] = perf_counter() - started
@@ -65,7 +70,12 @@ def _design(options: Mapping[str, Any]) -> Design:
 
 
 def _compare(
-    batch: Batch, design: Design, rules: Rules, entered: dict[str, Contestant], swept: dict[str, Grid]
+    batch: Batch,
+    design: Design,
+    rules: Rules,
+    entered: dict[str, Contestant],
+    swept: dict[str, Grid],
+    cluster: Workers | None,
 ) -> dict[str, Any]:
     """A caller's own models go first, so that a fault in one shows at once."""
     test, validation = plan(batch, design, rules, bool(swept))
@@ -73,7 +83,7 @@ def _compare(
     for label in sorted(entered, key=lambda label: entered[label].ours):
         chosen, trials = entered[label], list[dict[str, Any]]()
         if validation and label in swept:
-            chosen, trials = choose(label, swept[label], validation, design)
+            chosen, trials = choose(label, swept[label], validation, design, cluster)
         runs[label] = run(label, chosen, test, cases, design)
         stated[label] = _plain({"settings": chosen.settings, "sweep": trials})
     data = summarise(design, test, cases, {label: runs[label] for label in entered})

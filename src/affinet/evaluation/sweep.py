@@ -1,18 +1,21 @@
 """Chooses settings on validation data."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from affinet.base.errors import InputError
-from affinet.evaluation.cases import build_cases
+from affinet.evaluation.cases import Cases, build_cases
 from affinet.evaluation.contestants import Contestant, contestant
 from affinet.evaluation.design import Design
 from affinet.evaluation.metrics import gains
 from affinet.evaluation.protocols import Schedule
 from affinet.evaluation.runner import run
+from affinet.recommender import Workers
 
 Sweep = Mapping[str, Iterable[Any]]
 Grid = list[tuple[dict[str, Any], Contestant]]  # the swept settings as checked, and the model that has them
@@ -31,15 +34,29 @@ def grids(
     return found
 
 
-def choose(label: str, grid: Grid, plan: Schedule, design: Design) -> tuple[Contestant, list[Trial]]:
+def choose(
+    label: str, grid: Grid, plan: Schedule, design: Design, cluster: Workers | None = None
+) -> tuple[Contestant, list[Trial]]:
     """The best by recall, then by MRR, then the first; and all trials. `plan` is the validation span's."""
-    cases, scores = build_cases(plan, design), []
-    for number, (_, tried) in enumerate(grid, 1):
-        ranks = np.array(run(f"{label}, trial {number} of {len(grid)}", tried, plan, cases, design).ranks)
-        scores.append({name: float(gains(name, ranks, design.k).mean()) for name in ("recall", "mrr")})
+    score = partial(_score, label, grid, plan, build_cases(plan, design), design)
+    if cluster is None:
+        scores = [score(number) for number in range(len(grid))]
+    else:
+        scores = cluster.trials("Sweeping on Ray", score, len(grid))
     best = max(range(len(grid)), key=lambda i: tuple(scores[i].values()))
     trials = [{"settings": values, **scores[i], "chosen": i == best} for i, (values, _) in enumerate(grid)]
     return grid[best][1], trials
+
+
+def _score(
+    label: str, grid: Grid, plan: Schedule, cases: Cases, design: Design, number: int, threads: int = 0
+) -> dict[str, float]:
+    """Another machine says how many `threads` it has."""
+    _, tried = grid[number]
+    if threads:
+        tried = replace(tried, make=partial(tried.make, threads=threads))
+    ranks = np.array(run(f"{label}, trial {number + 1} of {len(grid)}", tried, plan, cases, design).ranks)
+    return {name: float(gains(name, ranks, design.k).mean()) for name in ("recall", "mrr")}
 
 
 def _axes(entered: dict[str, Contestant], sweep: Sweep) -> dict[str, dict[str, list[Any]]]:

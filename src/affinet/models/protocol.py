@@ -1,6 +1,8 @@
 """What a model is given, and what it must do. Models deal in positions, never in ids."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
@@ -16,6 +18,7 @@ from affinet.search.best import Ranking
 
 if TYPE_CHECKING:
     from affinet.models.embedding.job import Job
+    from affinet.models.graphnet.training import Trainer
 
 NOTHING = Ranking(NO_NODES, np.empty(0))
 
@@ -29,11 +32,28 @@ class Context(NamedTuple):
 class Trainers(Protocol):
     """Other processes, which take over the long part of a fit."""
 
+    def admit(self, model: "ModelSettings") -> None:
+        """Raise `InputError` if they would be of no use to this model."""
+
     def skipgram(self, job: "Job") -> Nodes:
         """Train all of the job's pieces into its tables. Return the nodes whose inputs changed."""
 
+    def graphnet(self, trainer: "Trainer") -> None:
+        """Leave it with the weights that `trainer.run` would find."""
+
 
 TRAINERS = ContextVar[Trainers | None]("trainers", default=None)  # set only around a fit
+
+
+@contextmanager
+def trained_by(trainers: Trainers | None, model: "ModelSettings") -> Iterator[None]:
+    if trainers is not None:
+        trainers.admit(model)
+    token = TRAINERS.set(trainers)
+    try:
+        yield
+    finally:
+        TRAINERS.reset(token)
 
 
 class Query(NamedTuple):

@@ -24,7 +24,7 @@ from affinet.models.graphnet.sentences import Sentences
 from affinet.models.graphnet.settings import GraphNet
 from affinet.models.graphnet.training import Trainer, device_for
 from affinet.models.graphnet.vocabulary import Vocabulary
-from affinet.models.protocol import Context
+from affinet.models.protocol import TRAINERS, Context
 
 _CHUNK = 2048  # nodes that are embedded at once
 _FEW = 64  # nodes, for which one thread is quicker
@@ -61,7 +61,10 @@ class Embedder:
         """Learn anew from a view, and the texts of some items and interactions. No vector changes yet."""
         with _threads(self._context.threads):
             trainer, network, words = self.trainer(view, items, interactions)
-            trainer.run()
+            if trainers := TRAINERS.get():
+                trainers.graphnet(trainer)
+            else:
+                trainer.run()
         self.weights.flat.assign(parameters_to_vector(network.parameters()).detach().cpu().numpy())
         self.weights.lexicon.table.assign(words.detach().cpu().numpy())
         self.__dict__.pop("_network", None)

@@ -1,0 +1,94 @@
+"""GraphNet through Ray Train. Workers split every batch, so they take the steps that a local fit takes."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
+from tempfile import TemporaryDirectory
+from typing import Any
+from uuid import uuid4
+
+import ray
+import torch
+from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
+from ray.train.backend import Backend
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.v2.api.config import LoggingConfig
+
+from affinet.base.work import progress
+from affinet.cluster.peers import GlooPeers, Tally, packed, unpacked
+from affinet.cluster.shelf import new_shelf
+from affinet.cluster.team import Staff, Team
+from affinet.models.graphnet.training import Trainer
+
+
+class _OwnGroup(TorchConfig):  # type: ignore[misc]
+    """Ray Train starts and watches the workers, and `GlooPeers` joins them up."""
+
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return Backend
+
+
+def train(staff: Staff, trainer: Trainer) -> None:
+    run = _Run(staff, trainer)
+    try:
+        staff.persist(run.carry_on, run.tally, (TrainingFailedError,))
+    finally:
+        ray.kill(run.shelf)  # which stops any worker at its next check
+
+
+class _Run:
+    def __init__(self, staff: Staff, trainer: Trainer) -> None:
+        self._staff, self._trainer, self.shelf = staff, trainer, new_shelf()
+        parts = packed(trainer.parts)
+        self._parcel, self._size, self._tally = ray.put(parts), len(parts), Tally()
+
+    def tally(self) -> int:
+        """Count the bytes since the last call, and return the examples done."""
+        before, self._tally = self._tally, Tally.on(self.shelf)
+        self._staff.among += self._tally.among - before.among
+        self._staff.received += self._tally.saved - before.saved
+        return self._tally.done
+
+    def carry_on(self, team: Team) -> None:
+        self._staff.sent += team.size * (self._size + self._tally.last_saved)
+        gpus = self._trainer.settings.device != "cpu" and ray.cluster_resources().get("GPU", 0) >= team.size
+        work = partial(_work, self._parcel, self.shelf, uuid4().hex, team.cpus)
+        waiter = ThreadPoolExecutor(1)  # on the main thread, Ray Train would turn Ctrl-C into a clean exit
+        running = waiter.submit(_fit, work, team, gpus)
+        waiter.shutdown(wait=False)
+        with progress("Training GraphNet on Ray", self._trainer.total) as report:
+            while wait([running], timeout=0.1).not_done:
+                report(self.tally())
+        self.tally()
+        self._staff.received += len(weights := running.result())
+        self._trainer.adopt(unpacked(weights, "cpu"))
+
+
+def _fit(work: Any, team: Team, gpus: bool) -> bytes:
+    resources = {"CPU": team.cpus, "GPU": int(gpus)}
+    with TemporaryDirectory() as folder:
+        result = TorchTrainer(
+            lambda: work(),
+            torch_config=_OwnGroup(),
+            scaling_config=ScalingConfig(
+                num_workers=team.size,
+                use_gpu=gpus,
+                resources_per_worker=resources,
+                placement_strategy="SPREAD",
+            ),
+            run_config=RunConfig(
+                storage_path=folder,
+                failure_config=FailureConfig(controller_failure_limit=0),
+                logging_config=LoggingConfig("ERROR"),
+            ),
+        ).fit()
+    return result.return_value
+
+
+def _work(parcel: Any, shelf: Any, meeting: str, threads: int) -> bytes | None:
+    torch.set_num_threads(threads)
+    trainer = Trainer(*unpacked(ray.get(parcel), get_device()))
+    trainer.peers = GlooPeers(shelf, meeting)
+    state = ray.get(shelf.get.remote("state"))
+    trainer.run(state and trainer.resume(unpacked(state, get_device())))
+    return None if trainer.peers.rank else packed([weight.detach().cpu() for weight in trainer.weights])
