@@ -10,12 +10,14 @@ import psycopg
 import pytest
 from communities import START, answers, communities, later, small
 from postgres import PASSWORD
+from server_support import complaint, serving
 from store_support import SECRETS, add_mallory, eventually, holdings, traces
 from typer.testing import CliRunner
 
 from affinet import InputError, Recommender, StoreError, Upkeep
 from affinet.cli import app
 from affinet.engine import Engine
+from affinet.server import running
 from affinet.store import postgres
 from affinet.store.log import UnsettledError
 
@@ -123,6 +125,24 @@ def test_a_commit_in_doubt_is_neither_lost_nor_doubled(pair, monkeypatch, commit
     expected = ["next"] + ["doubt"] * committed
     assert seen(rec.update(row("next"))) == expected
     eventually(lambda: seen(other) == expected)
+
+
+def test_the_server_tells_a_full_database_from_a_commit_in_doubt(pair, url, monkeypatch):
+    """Within the COMMIT, a trigger raises the error for a full disk, or ends the connection."""
+    monkeypatch.setattr(running, "warm_up", lambda _: None)
+    faults = {507: "RAISE disk_full", 504: "PERFORM pg_terminate_backend(pg_backend_pid())"}
+    with serving(pair[0]) as served, psycopg.connect(url, autocommit=True) as db:
+        for status, fault in faults.items():
+            db.execute(
+                f"CREATE FUNCTION fail() RETURNS trigger AS 'BEGIN {fault}; END' LANGUAGE plpgsql; "
+                f"CREATE CONSTRAINT TRIGGER fail AFTER INSERT ON affinet_log_{log_of(pair[0]).edition} "
+                "INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION fail()"
+            )
+            complaint(served.client.post("/v1/interactions", json=row("refused")), status)
+            db.execute("DROP FUNCTION fail CASCADE")
+            monkeypatch.setattr(postgres, "_SETTLING_SECONDS", 0)  # as if the database stayed away
+        served.post("/v1/interactions", row("taken"))
+    assert seen(pair[0]) == ["taken"]
 
 
 def test_a_new_replica_takes_the_shared_snapshot_and_the_tail(replica, tmp_path, monkeypatch):

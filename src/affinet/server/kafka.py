@@ -6,8 +6,10 @@ where this consumer found it. The group just deals out partitions: its own offse
 
 import hashlib
 import logging
+import re
 import socket
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -43,6 +45,25 @@ _FIXED = {
 }
 
 
+class _Repeats(logging.Filter):
+    """Lets a complaint through once a minute. An unreachable broker would cause twenty a second."""
+
+    def __init__(self) -> None:
+        self._minute, self._said = 0.0, set[str]()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if (minute := time.monotonic() // 60) != self._minute:
+            self._minute, self._said = minute, set()
+        gist = re.sub(r"\d+ ?ms|, \d+ identical error\(s\) suppressed", "", record.getMessage())
+        new = gist not in self._said
+        self._said.add(gist)
+        return new
+
+
+_driver_log = logging.getLogger("affinet.kafka")
+_driver_log.addFilter(_Repeats())
+
+
 @dataclass(frozen=True)
 class Kafka:
     """What to consume. `options` are librdkafka's, such as those for TLS and SASL."""
@@ -65,7 +86,7 @@ class Kafka:
     def consumer(self, default_group: str, changes: Mapping[str, str]) -> Any:
         ours = {"bootstrap.servers": self.brokers, "group.id": self.group or default_group}
         settings = {**_DEFAULTS, **self.options, **_FIXED, **ours, **changes}
-        return _driver().Consumer(settings, logger=logging.getLogger("affinet.kafka"))
+        return _driver().Consumer(settings, logger=_driver_log)
 
 
 def read_options(path: Path) -> dict[str, str]:
@@ -151,7 +172,7 @@ class Consumer:
             elif error.fatal():
                 raise _driver().KafkaException(error)
             else:
-                log("kafka", logging.WARNING, error=error.str())
+                _driver_log.warning("%s", error.str())
                 return
             seconds = 0
 

@@ -51,10 +51,10 @@ def json_logs() -> Iterator[None]:
     with ExitStack() as undo:
         listener.start()
         undo.callback(listener.stop)
-        for name, level in ("affinet", logging.INFO), ("uvicorn", logging.ERROR), ("asyncio", logging.ERROR):
+        for name in ("affinet", "uvicorn", "asyncio", "psycopg"):
             taken = logging.getLogger(name)
             undo.callback(setattr, taken, "handlers", taken.handlers)
             undo.callback(taken.setLevel, taken.level)
             taken.handlers = [handler]
-            taken.setLevel(level)
+            taken.setLevel(logging.INFO if name == "affinet" else logging.ERROR)
         yield
