@@ -1,7 +1,7 @@
 """GraphNet through Ray Train. Workers split every batch, so they take the steps that a local fit takes."""
 
-from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
@@ -53,14 +53,14 @@ class _Run:
         self._staff.sent += team.size * (self._size + self._tally.last_saved)
         gpus = self._trainer.settings.device != "cpu" and ray.cluster_resources().get("GPU", 0) >= team.size
         work = partial(_work, self._parcel, self.shelf, uuid4().hex, team.cpus)
-        waiter = ThreadPoolExecutor(1)  # on the main thread, Ray Train would turn Ctrl-C into a clean exit
-        running = waiter.submit(_fit, work, team, gpus)
-        waiter.shutdown(wait=False)
-        with progress("Training GraphNet on Ray", self._trainer.total) as report:
-            while wait([running], timeout=0.1).not_done:
+        # On the main thread, Ray Train would turn Ctrl-C into a clean exit. This thread delays no exit.
+        with ThreadPool(1) as waiter, progress("Training GraphNet on Ray", self._trainer.total) as report:
+            running = waiter.apply_async(_fit, (work, team, gpus))
+            while not running.ready():
+                running.wait(0.1)
                 report(self.tally())
         self.tally()
-        self._staff.received += len(weights := running.result())
+        self._staff.received += len(weights := running.get())
         self._trainer.adopt(unpacked(weights, "cpu"))
 
 
