@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from server_support import KEY, client_for, complaint, ok, serving, until
 from typer.testing import CliRunner
 
-from affinet import DGE, Recommender
+from affinet import DGE, GraphNet, Recommender
 from affinet.cli import app
 from affinet.server import running
 from affinet.server.jobs import Jobs
@@ -158,3 +158,11 @@ def test_metrics_count_by_route_and_never_by_a_requests_own_text(start_server):
     assert found["affinet_recommendations_total",] == 3
     assert (found["affinet_events_total", "follows"], found["affinet_graph_size", "users"]) == (2, 27)
     assert "odd-" not in text
+
+
+def test_a_trained_graphnet_is_served_without_its_word_vectors(tmp_path, start_server):
+    (words := tmp_path / "words.txt").write_text("bread 1 0\nmast 0 1\n")
+    model = GraphNet(word_vectors=str(words), dimensions=16, epochs=1)
+    Recommender(model, threads=1).fit(**communities(), folder=tmp_path / "data").close()
+    words.unlink()
+    assert len(start_server(tmp_path / "data").ids(user_id="cook-1")) == 10

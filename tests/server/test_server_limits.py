@@ -185,3 +185,11 @@ def test_an_update_that_fails_part_way_stops_the_server(monkeypatch):
 
     with pytest.raises(StoreError, match="start it again"):
         write()
+
+
+def test_small_requests_cannot_ask_for_endless_work(start_server):
+    served = start_server(Recommender("trending").fit(items=[{"item_id": "long", "text": "x" * 10**6}]))
+    assert len(served.get("/v1/items", item_id=["long"] * 2)) == 2
+    assert "item_id" in complaint(served.client.get("/v1/items", params={"item_id": ["long"] * 40}))
+    many = {"user_ids": ["ana"] * 1000, "exclude": ["x"] * 6000}
+    assert "filters" in complaint(served.client.post("/v1/recommend/items/many", json=many))

@@ -102,6 +102,19 @@ def test_learning_can_be_left_out(start_server):
     assert served.get("/v1/vectors/users", user_id="cook-0") != before
 
 
+def test_a_client_whose_clock_runs_ahead_outranks_nothing(start_server):
+    served, now = start_server(Recommender("trending", expire_after=3600)), time.time()
+    ahead = now + 9 * 3600
+    served.post("/v1/items", [{"item_id": "scheduled", "timestamp": now + 7200}])
+    served.post(EVENTS, [seen("ana", "bread"), seen("ben", "soup", timestamp=ahead)])
+    served.post("/v1/actions", [act("unblock", "ben", "ana", ahead)])
+    served.post("/v1/actions", [act("block", "ben", "ana")])
+    assert list(times(served, "ana")) == ["bread"]
+    assert times(served, "ben")["soup"] <= time.time()
+    assert served.ids(user_id="ana") == ["soup"]
+    assert served.ids("/v1/recommend/users", user_id="ana") == []
+
+
 def test_a_deletion_takes_even_what_is_dated_ahead(start_server):
     served, now = start_server(fitted()), time.time()
     ok(served.client.delete("/v1/users?user_id=cook-1"))

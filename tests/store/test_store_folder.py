@@ -197,3 +197,13 @@ def test_only_the_owner_reads_the_events(data):
     with Recommender.open(data, model="trending").fit(**communities()):
         modes = {path.stat().st_mode & 0o777 for path in data.iterdir() if path.name != "writer.lock"}
     assert modes == {0o600}
+
+
+def test_a_writer_whose_lock_was_removed_is_refused_and_loses_nothing(tmp_path):
+    with Recommender.open(tmp_path, model="trending") as first:
+        (tmp_path / "writer.lock").unlink()
+        with Recommender.open(tmp_path) as second:
+            second.update([{"user_id": "ben", "item_id": "soup"}])
+        with pytest.raises(StoreError, match="another process has written"):
+            first.update([{"user_id": "ana", "item_id": "bread"}])
+    assert len(Recommender.load(tmp_path).history("ben")) == 1

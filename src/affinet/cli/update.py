@@ -20,12 +20,12 @@ def update(
     """Add new rows to a data folder."""
     from affinet.cli.folders import require_data_folder
     from affinet.cli.output import holdings
-    from affinet.events import read_batch
+    from affinet.events import TABLES, read_batch
     from affinet.recommender import Recommender
 
     require_data_folder(folder)
     # Opening can be slow, and can rewrite the snapshot, so bad input must show first.
-    batch = read_batch(**tables)
+    batch = read_batch(*map(tables.get, TABLES))
     with Recommender.open(folder, threads) as recommender:
         recommender.update(*batch.tables(), learn=not no_learn)
     note(f"Updated. {folder} holds {holdings(recommender)}.")

@@ -11,6 +11,8 @@ MAX_N = 1_000
 MAX_FILTER = 100_000  # ids in one filter
 MAX_LOOKUPS = 1_000  # users or items that one request asks about
 MAX_RESULTS = 100_000  # users times `n`, and rows of a history
+MAX_FILTERED = 5_000_000  # users times the ids in their filters
+MAX_ANSWER_BYTES = 32 << 20  # of items that are looked up
 MAX_PIPELINED = 128  # requests that one connection sends ahead of their answers
 MAX_HEAD_BYTES = 65_535  # the address and headers
 

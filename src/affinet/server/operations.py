@@ -17,7 +17,7 @@ from affinet.requests import known_of
 from affinet.results import Recommendation
 from affinet.server import shapes
 from affinet.server.keys import Access
-from affinet.server.limits import MAX_RESULTS
+from affinet.server.limits import MAX_ANSWER_BYTES, MAX_FILTERED, MAX_RESULTS
 from affinet.server.service import Service
 from affinet.server.wire import answer, from_body, tables_in
 from affinet.store.entries import Reject
@@ -65,6 +65,11 @@ async def _recommend_many(side: Side, service: Service, wanted: shapes.Strict) -
     user_ids, found = as_ids(filters.pop("user_ids"), "user_ids"), []
     if len(user_ids) * filters["n"] > MAX_RESULTS:
         raise InputError(f"user_ids times n is more than {MAX_RESULTS:,}: ask in parts")
+    if (
+        len(user_ids) * sum(len(ids) for ids in filters.values() if isinstance(ids, list | tuple))
+        > MAX_FILTERED
+    ):
+        raise InputError(f"user_ids times the filters' lengths is more than {MAX_FILTERED:,}: ask in parts")
 
     def serve(some: list[str]) -> list[msgspec.Raw]:  # encoded as they come, which takes far less memory
         lists = (shapes.UserList(user_id, ask(user_id, **filters)) for user_id in some)
@@ -86,7 +91,15 @@ async def _history(service: Service, wanted: shapes.HistoryWanted) -> Any:
 
 
 async def _items(service: Service, wanted: shapes.SomeItems) -> Any:
-    return await service.slow_reads.run(service.recommender.items, wanted.item_id)
+    def look_up() -> list[msgspec.Raw]:
+        found, size = [], 0
+        for item_id in wanted.item_id:
+            found.append(msgspec.Raw(msgspec.json.encode(service.recommender.items([item_id])[0])))
+            if (size := size + len(found[-1])) > MAX_ANSWER_BYTES and len(found) > 1:
+                raise InputError(f"item_id names more than {MAX_ANSWER_BYTES:,} bytes of items: ask in parts")
+        return found
+
+    return await service.slow_reads.run(look_up)
 
 
 async def _vectors(side: Side, service: Service, wanted: shapes.SomeUsers | shapes.SomeItems) -> Any:
@@ -102,11 +115,11 @@ async def _vectors(side: Side, service: Service, wanted: shapes.SomeUsers | shap
 
 
 async def _export(service: Service, wanted: shapes.OneUser) -> Any:
-    return await service.slow_reads.run(service.recommender.export_user, wanted.user_id)
+    return await service.log_reads.run(service.recommender.export_user, wanted.user_id)
 
 
 async def _set_aside(service: Service, wanted: shapes.Latest) -> Any:
-    found = await service.slow_reads.run(service.recommender._keeper.rejects, wanted.n)
+    found = await service.log_reads.run(service.recommender._keeper.rejects, wanted.n)
 
     def shown(one: Reject) -> shapes.SetAside:
         body = None if one.body is None else one.body.decode(errors="backslashreplace")

@@ -49,6 +49,7 @@ class Service:
         self.recommender, self.limits, self.metrics = recommender, limits, metrics
         self.reads = Lane("reader", limits.waiting_reads, min(_READERS, available_threads()))
         self.slow_reads = Lane("slow-reader", limits.waiting_reads)
+        self.log_reads = Lane("log-reader", limits.waiting_reads)  # they can take minutes
         self.read_bytes = Allowance(limits.held_bytes, 503, "too many requests are waiting")
         self.write_bytes = Allowance(limits.held_bytes, 429, "too many writes are waiting")
         self.jobs = Jobs(retrain=recommender.retrain, compact=recommender.compact)
@@ -76,7 +77,7 @@ class Service:
             self._count(batch)
 
     def close(self) -> None:
-        for part in (self.reads, self.slow_reads, self._checks, self._writer, self.jobs):
+        for part in (self.reads, self.slow_reads, self.log_reads, self._checks, self._writer, self.jobs):
             part.close()
 
     def _count(self, batch: Batch) -> None:

@@ -11,6 +11,7 @@ from affinet.recommender import Recommender
 from affinet.server.stamps import Stamper
 from affinet.settings import Settings
 
+_FOR_TRAINING = ("word_vectors", "weights", "device")  # a trained model can be served without them
 _LATER = 80  # interactions that come after the fit, which is enough to set off learning
 
 
@@ -20,6 +21,9 @@ def warm_up(recommender: Recommender) -> None:
     settings = {field.name: info[field.name] for field in fields(Settings)}
     if settings["expire_after"]:  # one that leaves the stand-in something to learn from
         settings["expire_after"] = 0.8 * (END - START)
+    settings["model"] = {
+        name: value for name, value in settings["model"].items() if name not in _FOR_TRAINING
+    }
     stand_in = Recommender(threads=1, **settings)
     interactions, follows, items = generate()
     stand_in.fit(interactions[:-_LATER], follows[:-1], items[:-1])

@@ -150,6 +150,8 @@ class Log(ABC):
                 basis, entry = head.basis, replace(entry, sequence=entry.sequence + len(missed))
                 if entry.sequence <= head.last:
                     raise BehindError(f"this replica is far behind {self.name}")
+            elif ((head := self.head()).basis.edition, head.last) != (basis.edition, entry.sequence - 1):
+                raise StoreError(f"another process has written to {self.name}: open it again")
             for name, (start, end) in moves.items():
                 if self._metas(_CURSOR + name) != [start]:
                     raise OvertakenError(f"{name} has been read further")
@@ -277,7 +279,7 @@ class Log(ABC):
         for sequence, rows in groupby(self._read(self._table(edition), after, until), itemgetter(0)):
             try:
                 yield Entry.of_parts(sequence, self._parts(rows))
-            except (pa.ArrowException, OSError) as error:
+            except (pa.ArrowException, OSError, json.JSONDecodeError) as error:
                 raise StoreError(f"{self.name} is damaged in entry {sequence}: {error}") from error
 
     def _parts(self, rows: Iterable[Row]) -> dict[str, bytearray]:
