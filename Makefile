@@ -6,7 +6,7 @@ SOURCES := $(shell find src -name '*.py')
 
 setup: .venv/.installed .venv/.kernels
 
-demo: setup
+demo: .venv/.core .venv/.kernels
 	$(BIN)/affinet demo
 
 test: setup chromium postgres
@@ -30,13 +30,16 @@ lock:
 	grep -v -E '^(cuda|nvidia|triton)' requirements.new > requirements.lock
 	rm requirements.new
 
-.venv/.installed: pyproject.toml requirements.lock
+.venv/.core: pyproject.toml requirements.lock
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --only-binary :all: --constraint requirements.lock --editable .
+	touch $@
+
+.venv/.installed: .venv/.core
 	$(BIN)/pip install --quiet --only-binary :all: --requirement requirements.lock
-	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
 
 # numba's cache does not notice an edit to a kernel that is called from another file.
-.venv/.kernels: $(SOURCES) | .venv/.installed
+.venv/.kernels: $(SOURCES) | .venv/.core
 	find src -name '*.nb[ic]' -delete
 	touch $@

@@ -3,7 +3,6 @@
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -23,8 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _name in COMMANDS:
-    if find_spec(f"{__name__}.{_name}"):
-        app.command(_name.rstrip("_"))(reporting()(getattr(import_module(f"{__name__}.{_name}"), _name)))
+    app.command(_name.rstrip("_"))(reporting()(getattr(import_module(f"{__name__}.{_name}"), _name)))
 
 
 def _show_version(wanted: bool) -> None:
