@@ -17,6 +17,7 @@ from affinet import Recommender
 from affinet.search import large
 
 BATCH, ASKED = 100, 100
+DECAYS = 0, 0.001, 0.01, 0.1  # for each day of age, beside the learned one
 
 
 def exact(ask, who):
@@ -26,20 +27,23 @@ def exact(ask, who):
 
 def compare(label, ask, askers, report):
     """All of the index's answers come first, so that the scan does not empty the cache for them."""
-    found, seconds = [], []
+    found, seconds, cpu = [], [], []
     for answer in (ask, lambda who: exact(ask, who)):
         for who in askers:
-            started = time.perf_counter()
+            started, busy = time.perf_counter(), time.thread_time()
             found.append({one.id for one in answer(who)})
             seconds.append(time.perf_counter() - started)
+            cpu.append(time.thread_time() - busy)
     count = len(askers)
     pairs = list(zip(found[:count], found[count:], strict=True))
     figures = {
         "recall@10": sum(len(ours & true) for ours, true in pairs) / max(1, sum(map(len, found[count:]))),
         "short lists": sum(len(ours) < len(true) for ours, true in pairs),
         "median ms": 1000 * statistics.median(seconds[:count]),
+        "median cpu ms": 1000 * statistics.median(cpu[:count]),
         "p95 ms": 1000 * np.quantile(seconds[:count], 0.95),
         "exact median ms": 1000 * statistics.median(seconds[count:]),
+        "exact median cpu ms": 1000 * statistics.median(cpu[count:]),
     }
     report(label, **figures)
 
@@ -81,7 +85,7 @@ def building():
     return [thread for thread in threading.enumerate() if thread.name == "affinet-index"]
 
 
-def exercise(rec, events, report):
+def exercise(rec, events, report, decays=DECAYS):
     """Targets: recall@10 of 0.95, no short list, and a median of 4 ms for `recommend` at 7.9M items."""
     crowd, index = Crowd(rec), rec._engine.model._index
     by_vector = rec.info()["model"]["name"] != "auto"  # `auto` searches vectors only for what is similar
@@ -96,7 +100,7 @@ def exercise(rec, events, report):
                 barred,
                 report,
             )
-            for decay in (0, 0.001, 0.01, 0.1):  # for each day
+            for decay in decays:
                 with patch.object(rec._engine.model, "_fixed", decay, create=True):
                     compare(f"  freshness {decay}", rec.recommend, crowd.users(ASKED), report)
         else:
@@ -129,6 +133,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--events", type=int, default=20_000)
     parser.add_argument("--always", action="store_true", help="use the index however few items there are")
+    parser.add_argument("--freshness", type=float, nargs="*", default=DECAYS)
     options = parser.parse_args()
     large.LEAST *= not options.always
-    exercise(Recommender.load(options.folder, threads=2), options.events, report)
+    exercise(Recommender.load(options.folder, threads=2), options.events, report, options.freshness)

@@ -12,6 +12,7 @@ from affinet.search.scan import Codes
 TRUSTED = 256  # so many of the best are nearly all among the candidates
 _DEPTH = 320  # candidates
 _RECALL = 0.985  # of those best, on the sample queries
+_MARGIN = 0.9  # for requests whose filters reach further down
 _SAMPLED = 48  # vectors for each cell, to train on
 _PIECE = 1 << 16
 
@@ -37,6 +38,9 @@ class Cells:
             vectors = self._vectors(slots)
             self._index.add(vectors - mean)
             exact.add_result(*faiss.knn(queries, vectors, exact.k, faiss.METRIC_INNER_PRODUCT))
+        # A vector shorter than this is outside the best for nearly every query, wherever it points.
+        bars = exact.D.min(axis=1) / np.linalg.norm(queries, axis=1)
+        self.needed = max(0.0, _MARGIN * float(np.quantile(bars, 0.1)))
         self.probed = 2  # 0 if the vectors are too evenly spread for an index to beat the scan
         while self.probed and self._recall(queries, exact.D) < _RECALL:
             check()

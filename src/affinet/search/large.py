@@ -34,20 +34,21 @@ class _Abandoned(Exception):
 class _Edition:
     """One build, and what has changed since it began."""
 
-    def __init__(self, live: Codes, cosine: bool) -> None:
+    def __init__(self, live: Codes, cosine: bool, needed: float) -> None:
         self.codes, self.cosine = Codes(*(column.copy() for column in live)), cosine
         self.moved, self._is_moved = NO_NODES, np.zeros(len(live.steps), np.bool_)
-        # A short vector cannot win on a dot product, however far it turns.
-        self._short = 0.0 if cosine else float(live.norms.mean())
+        self.needed = self._ignored = needed  # a length: moves that end below it are not listed
 
     def build(self, queries: Vectors, check: Callable[[], None]) -> None:
         from affinet.search.cells import TRUSTED, Cells
 
         self._cells, self._trusted = Cells(self.codes, self.cosine, queries, check), TRUSTED
+        self.needed = 0.0 if self.cosine else self._cells.needed
+        self._ignored = max(self._ignored, self.needed)
         self._by_age = np.argsort(self.codes.births, kind="stable")[::-1].astype(np.int32)
 
     def note(self, live: Codes, slots: Nodes) -> None:
-        if len(moved := _moved(self.codes, live, slots, self._short, self._is_moved)):
+        if len(moved := _moved(self.codes, live, slots, self._ignored, self._is_moved)):
             self.moved = np.append(self.moved, moved)  # swapped whole, since readers may go on
 
     def stale(self, live: Codes) -> int:
@@ -58,9 +59,10 @@ class _Edition:
     ) -> Ranking | None:
         usable = self._cells.probed and n <= self._trusted and self.stale(live) < len(members) // 4
         young = self._by_age[: _YOUNG_BYTES // len(probe.vector) if probe.decay else 1]
+        unlisted = self._ignored * float(np.linalg.norm(probe.vector)) if self._ignored else -np.inf
         for effort in _EFFORTS if usable else ():
             proposed, trusted = self._cells.search(probe.vector, effort), self._trusted * effort**2
-            sources = proposed, trusted, self.moved, young, self.codes.births
+            sources = proposed, trusted, self.moved, unlisted, young, self.codes.births
             ranking, settled = _search(live, probe, vectors, members, gate, n, *sources)
             if settled:
                 return ranking
@@ -92,7 +94,7 @@ class Large:
                 return
             self._asked = 0
             if len(queries := samples()):
-                self._coming = _Edition(live, self._cosine)
+                self._coming = _Edition(live, self._cosine, ready.needed if ready else 0.0)
                 job = weakref.ref(self), self._coming, queries
                 threading.Thread(target=_build, args=job, name="affinet-index", daemon=False).start()
 
@@ -128,12 +130,12 @@ def _build(owner: weakref.ref[Large], edition: _Edition, queries: Vectors) -> No
 
 
 @kernel
-def _moved(then: Codes, now: Codes, slots: Nodes, short: float, is_moved: Mask) -> Nodes:
+def _moved(then: Codes, now: Codes, slots: Nodes, ignored: float, is_moved: Mask) -> Nodes:
     found, count = np.empty(len(slots), np.int32), 0
     for slot in slots:
         if slot < len(is_moved) and not is_moved[slot]:
-            allowed = _DRIFT * max(short, then.norms[slot])
-            if _distance(then, now, wide(slot)) > allowed or then.births[slot] != now.births[slot]:
+            far = now.norms[slot] >= ignored and _distance(then, now, wide(slot)) > _DRIFT * then.norms[slot]
+            if far or then.births[slot] != now.births[slot]:
                 is_moved[slot], found[count] = True, slot
                 count += 1
     return found[:count]
@@ -159,10 +161,14 @@ def _search(
     proposed: Nodes,
     trusted: int,
     moved: Nodes,
+    unlisted: float,
     young: Nodes,
     births: Array,
 ) -> tuple[Ranking, bool]:
-    """The best `n`, and whether nothing that was left unread is likely to beat them."""
+    """The best `n`, and whether nothing that was left unread is likely to beat them.
+
+    `unlisted` is the most that a vector can score which has moved but is not among the `moved`.
+    """
     best, query = start(n), np.empty(len(probe.vector), np.int16)
     unit, slack = rounded(probe.vector, query)
     request = live, probe, query, unit, slack, vectors, members, gate, best
@@ -170,7 +176,7 @@ def _search(
     for i, slot in enumerate(proposed):
         _fetch(live, proposed, i + _AHEAD)
         affinities[i] = _consider(request, wide(slot))
-    ceiling = np.sort(affinities)[-trusted] if len(proposed) >= trusted else np.inf
+    ceiling = max(unlisted, np.sort(affinities)[-trusted]) if len(proposed) >= trusted else np.inf
     for i, slot in enumerate(moved):
         _fetch(live, moved, i + _AHEAD)
         _consider(request, wide(slot))
