@@ -25,6 +25,8 @@ EDGE = np.dtype(
 SLOT = np.dtype([("node", "i4"), ("edge", "i4")])  # the far end; in the timeline, the target
 OUT, IN = 1, 2  # a node's lists are rows `2 * node + direction`
 _TIMELINE = 0
+_STRENGTH_AT = 28  # bytes into an edge
+_CACHED = 1 << 19  # edges: more than these are worth asking the cache for
 Fields = dict[str, Array]  # some of `EDGE`'s, as columns: far smaller than whole records
 
 
@@ -73,16 +75,34 @@ def strength(relation: Relation, slot: int) -> np.float32:
 @inline
 def fetch(relation: Relation, node: int, direction: int, steps: int) -> None:
     """Ask the cache for a node's latest edges (0), or for what leads to them: slots (1), or the row (2)."""
-    (heads, pool), row = relation.lists, 2 * node + direction
+    heads, row = relation.lists.heads, 2 * node + direction
     if steps == 2:
         prefetch(wide(heads.ctypes.data) + row * heads.itemsize)
         return
     start, stop = span(relation.lists, row)
     if steps == 1:
-        prefetch(wide(pool.ctypes.data) + (stop - 1) * pool.itemsize)
+        fetch_slot(relation, stop - 1)
         return
     for slot in range(max(start, stop - 8), stop):
-        prefetch(wide(relation.edges.ctypes.data) + pool[slot].edge * relation.edges.itemsize)
+        fetch_edge(relation, slot)
+
+
+@inline
+def outgrows_cache(relation: Relation) -> bool:
+    return len(relation.edges) > _CACHED
+
+
+@inline
+def fetch_slot(relation: Relation, slot: int) -> None:
+    prefetch(wide(relation.lists.pool.ctypes.data) + slot * relation.lists.pool.itemsize)
+
+
+@inline
+def fetch_edge(relation: Relation, slot: int) -> None:
+    """Its end time and its strength may lie on two lines."""
+    address = wide(relation.edges.ctypes.data) + relation.lists.pool[slot].edge * relation.edges.itemsize
+    prefetch(address)
+    prefetch(address + _STRENGTH_AT)
 
 
 @inline

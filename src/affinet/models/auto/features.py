@@ -15,13 +15,17 @@ from affinet.graph.edges import (
     edge_at,
     far_end,
     fetch,
+    fetch_edge,
+    fetch_slot,
     first_since,
     links,
+    outgrows_cache,
     strength,
     timeline,
 )
 from affinet.graph.graph import View
 from affinet.graph.nodes import ITEM, born
+from affinet.graph.times import FOREVER
 from affinet.models.auto import layout as at
 from affinet.models.auto.scene import Clock, History, gain
 from affinet.models.auto.tally import Scratch, log2
@@ -83,6 +87,31 @@ def _fetch(scene: Scene, node: int, steps: int) -> None:
     if scene.side != ITEM:
         fetch(scene.main, node, OUT, steps)
         fetch(scene.other, node, OUT, steps)
+    if steps < 2 and outgrows_cache(scene.main) and scene.main.until == FOREVER:
+        person = wide(scene.graph.nodes[node].author) if scene.side == ITEM else node
+        _fetch_activity(scene.main, node, wide(IN), steps)
+        if person != NONE:
+            _fetch_activity(scene.main, person, wide(OUT), steps)
+            _fetch_activity(scene.other, person, wide(OUT), steps)
+
+
+@inline
+def _stride(first: int, stop: int, slot: int) -> int:
+    return min(1 + (stop - slot) // 4, slot - first + 1)
+
+
+@inline
+def _fetch_activity(relation: Relation, node: int, direction: int, steps: int) -> None:
+    """Ask for the slots (1), or the edges (0), that `_activity` will read."""
+    first, stop = span(relation.lists, 2 * node + direction)
+    slot = stop - 1
+    while slot >= first:
+        stride = _stride(first, stop, slot)
+        if steps:
+            fetch_slot(relation, slot - stride // 2)
+        else:
+            fetch_edge(relation, slot - stride // 2)
+        slot -= stride
 
 
 @inline
@@ -119,7 +148,7 @@ def _activity(relation: Relation, node: int, direction: int, clock: Clock, out: 
     slot, seen = stop - 1, 0
     out[at.SCALES] = out[at.SCALES + 1] = out[at.SCALES + 2] = _NEVER
     while slot >= first:
-        stride = min(1 + (stop - slot) // 4, slot - first + 1)
+        stride = _stride(first, stop, slot)
         weight, time = gain(relation, slot - stride // 2), edge_at(relation, slot - stride // 2).time
         if weight > 0:
             age, amount = np.float32(max(0, clock.now - time)), np.float32(weight * stride)

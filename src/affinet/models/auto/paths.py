@@ -3,9 +3,21 @@
 import numpy as np
 
 from affinet.base.arrays import NONE, Array
-from affinet.base.jit import inline, kernel, wide
+from affinet.base.jit import inline, kernel, prefetch, wide
 from affinet.base.ragged import Rows, span
-from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, first_since, links, strength, timeline
+from affinet.graph.edges import (
+    IN,
+    OUT,
+    Relation,
+    edge_at,
+    far_end,
+    fetch_edge,
+    first_since,
+    links,
+    outgrows_cache,
+    strength,
+    timeline,
+)
 from affinet.graph.graph import View
 from affinet.models.auto import layout as at
 from affinet.models.auto.scene import Clock, History, gain, lately
@@ -197,6 +209,7 @@ def _share(relation: Relation, user: int, history: History, budget: int, people:
         first, stop = links(relation, wide(node), IN)
         most = min(512, budget // (len(history.nodes) - i))
         rarity, budget = 1 / np.sqrt(stop - first + 2), budget - min(most, stop - first)
+        _fetch(relation, max(first, stop - most), stop, people)
         for slot in range(max(first, stop - most), stop):
             weight = rarity * gain(relation, slot)
             if weight > 0 and far_end(relation, slot) != user:
@@ -273,6 +286,14 @@ def _spread(
 
 
 @inline
+def _fetch(relation: Relation, first: int, stop: int, tally: Tally) -> None:
+    """Ask for a run of edges at once, so that their cache misses overlap."""
+    for slot in range(first, stop if outgrows_cache(relation) else first):
+        fetch_edge(relation, slot)
+        prefetch(wide(tally.rows.ctypes.data) + far_end(relation, slot) * tally.rows.itemsize)
+
+
+@inline
 def _fan_out(
     relation: Relation,
     node: int,
@@ -287,6 +308,7 @@ def _fan_out(
     first, stop = links(relation, node, direction)
     first = max(first, stop - most)
     weight /= np.sqrt(1 + (stop - first) / 32)
+    _fetch(relation, first, stop, tally)
     for slot in range(first, stop):
         amount = weight * gain(relation, slot)
         if amount > 0:
