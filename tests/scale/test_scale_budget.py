@@ -34,7 +34,7 @@ def test_side_tables_are_bounded_but_the_graph_is_whole():
     background = rec._engine.model._background
     known = background.knowledge(1)
     assert known.text.terms.heads["size"][[0, -1]].astype(bool).tolist() == [False, True]  # oldest, newest
-    assert np.count_nonzero(known.factors.rows) == 100
+    assert np.count_nonzero(known.factors.rows) in range(101, 301)
     assert background.embedding._space.networks[0].transitions.rows.heads["size"].max() <= 2 * 64
     assert rec.embeddings("items")[1].any(axis=1).all()
     assert rec.embeddings("items")[1].shape[1] == 16

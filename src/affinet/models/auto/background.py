@@ -10,7 +10,6 @@ from affinet.graph.graph import Change, View
 from affinet.graph.nodes import ITEM, USER
 from affinet.graph.times import NEVER
 from affinet.models.auto.factors import Factors
-from affinet.models.auto.syllabus import MOST_REPLAYED
 from affinet.models.auto.taste import Knowledge
 from affinet.models.embedding.budget import Budget
 from affinet.models.embedding.embedding import Embedding, Terrain, Training
@@ -92,26 +91,26 @@ class Background:
         counted = census.popular.array, census.rarity.array, census.typical
         return Knowledge(*learned, *counted, self.frontier)
 
-    def make_room(self) -> Nodes:
-        """Return the nodes that are new."""
+    def make_room(self, past: View | None = None) -> Nodes:
+        """Return the nodes that are new. `past` is the part of a history that no lesson comes from."""
         known, total = len(self.embedding.vectors), len(self._context.graph.nodes)
         if known == total:
             return NO_NODES
         self.embedding.reserve(total)
         new = np.arange(known, total, dtype=np.int32)
-        factored = self._factored(new) if self.budget.exceeded else new
+        factored = self._factored(new, past) if self.budget.exceeded else new
         for census in self._censuses:
             census.factors.grow(factored)
         return new
 
-    def _factored(self, new: Nodes) -> Nodes:
-        """Users, the newest items, and those chosen just before the replayed end, which must not leak."""
+    def _factored(self, new: Nodes, past: View | None) -> Nodes:
+        """Users, the newest items, and those that were chosen last in the past."""
         graph = self._context.graph
         is_item = graph.nodes.records["side"][new] == ITEM
         if len(newest := self.budget.newest(items := new[is_item])) == len(items):
             return new
-        lately = in_time_order(graph.interactions.view())[:-MOST_REPLAYED][-self.budget.events :]
-        chosen = graph.interactions.records["target"][lately]
+        relation = (past or graph.view()).interactions
+        chosen = relation.edges["target"][in_time_order(relation)[-self.budget.events :]]
         return distinct(new[~is_item], newest, chosen[chosen >= new[0]])
 
     def read(self, described: Nodes, deleted: Nodes) -> None:

@@ -9,7 +9,7 @@ from msgspec import Meta
 from affinet.base.arrays import NO_NODES, NONE, Nodes, Vectors, distinct
 from affinet.base.ragged import Rows, span
 from affinet.base.work import progress
-from affinet.graph.graph import Change
+from affinet.graph.graph import Change, View
 from affinet.graph.nodes import ITEM, USER
 from affinet.models.auto.advisor import Advisor
 from affinet.models.auto.background import TRAINING, Background
@@ -103,8 +103,8 @@ class _AutoModel(EmbeddedModel):
         self._scout = Scout(self._context) if self._settings.graphnet else None
         self._advisor = Advisor(self._context, self._background, self._settings.without, self._scout)
 
-    def _welcome(self, described: Nodes) -> None:
-        if len(new := self._background.make_room()):
+    def _welcome(self, described: Nodes, past: View | None = None) -> None:
+        if len(new := self._background.make_room(past)):
             self._index.refresh(self._vectors, new)
             described = distinct(described, new[self._context.graph.nodes.records["side"][new] == ITEM])
         if len(described):
@@ -113,7 +113,6 @@ class _AutoModel(EmbeddedModel):
     def _fit(self) -> None:
         """Learn a history's beginning, and replay its end in stages: first the lessons, then the events."""
         graph, background = self._context.graph, self._background
-        self._welcome(NO_NODES)
         syllabus, unread = Syllabus(graph, None, self._context.seed), graph.nodes.present(ITEM)
         for side in (USER, ITEM):
             self._advisor.rankers[side].undated_until = syllabus.undated_until(side)
@@ -121,6 +120,7 @@ class _AutoModel(EmbeddedModel):
             syllabus.stages(self._settings.lessons),
             np.arange(len(graph.nodes), dtype=np.int32),
         )
+        self._welcome(NO_NODES, stages[0].view)
         with progress("Fitting", len(stages) + 1) as report:
             for done, stage in enumerate(stages):
                 due = graph.nodes.records["created"][unread] <= stage.time

@@ -13,7 +13,7 @@ from affinet.graph.times import FOREVER, LONG_AGO, NEVER
 
 _WINDOWS = 0.3, 0.7  # the least and the most of a history that is replayed
 _UNDATED_WINDOW = 0.25
-MOST_REPLAYED = 200_000  # in that end
+_MOST_EVENTS = 200_000  # in that end
 _STAGES = 16
 
 
@@ -96,7 +96,7 @@ class Syllabus:
         places = []
         for side, edges in enumerate(self._edges):
             window = (
-                min(MOST_REPLAYED, _UNDATED_WINDOW * len(edges))
+                min(_MOST_EVENTS, _UNDATED_WINDOW * len(edges))
                 if self._undated[side]
                 else _window(edges.records, most)
             )
@@ -170,7 +170,7 @@ class Syllabus:
 
 def _window(edges: Array, lessons: int) -> int:
     """How many of the last events to replay: enough for the lessons, and never those of the first date."""
-    least, most = (int(min(MOST_REPLAYED, share * len(edges))) for share in _WINDOWS)
+    least, most = (int(min(_MOST_EVENTS, share * len(edges))) for share in _WINDOWS)
     tail = edges[len(edges) - most :]
     moments = len(np.unique(tail["time"] * 31 + tail["source"]))
     later = np.count_nonzero(edges["time"] > edges["time"][:1])
