@@ -117,7 +117,7 @@ class _AutoModel(EmbeddedModel):
         for side in (USER, ITEM):
             self._advisor.rankers[side].undated_until = syllabus.undated_until(side)
         stages, everything = (
-            syllabus.stages(self._settings.lessons),
+            syllabus.stages(self._settings.lessons, self._settings.budget),
             np.arange(len(graph.nodes), dtype=np.int32),
         )
         self._welcome(NO_NODES, stages[0].view)

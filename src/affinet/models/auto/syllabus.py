@@ -10,6 +10,7 @@ from affinet.graph.edges import OUT, Edges, Relation, far_end, first_since, in_t
 from affinet.graph.graph import Change, Graph, View
 from affinet.graph.nodes import ITEM, USER
 from affinet.graph.times import FOREVER, LONG_AGO, NEVER
+from affinet.models.embedding.budget import EVENTS
 
 _WINDOWS = 0.3, 0.7  # the least and the most of a history that is replayed
 _UNDATED_WINDOW = 0.25
@@ -73,9 +74,12 @@ class Syllabus:
         numbers = numbers[self._edges[side].records["time"][numbers] >= since]
         return self._group(side, numbers, self._first[side], most)
 
-    def stages(self, most: int) -> list[Stage]:
-        """From a history: its beginning with no lessons, then its end, with `most` lessons for each side."""
-        bounds, stages = self._bounds(most), []
+    def stages(self, most: int, span: int = EVENTS) -> list[Stage]:
+        """From a history: its beginning with no lessons, then its end, with `most` lessons for each side.
+
+        A slow side's end would reach far into the other, so neither replays more than `span` events.
+        """
+        bounds, stages = self._bounds(most, span), []
         for stage in range(len(bounds[ITEM]) - 1):
             lessons, cuts, active, time = [], {}, [], FOREVER
             for side, edges in enumerate(self._edges):
@@ -91,7 +95,7 @@ class Syllabus:
             stages.append(Stage(lessons, self._view(cuts, time), time, active))
         return stages
 
-    def _bounds(self, most: int) -> list[list[int]]:
+    def _bounds(self, most: int, span: int) -> list[list[int]]:
         """By side, the edge numbers at which stages start and stop. Dated sides are cut at the same times."""
         places = []
         for side, edges in enumerate(self._edges):
@@ -107,8 +111,9 @@ class Syllabus:
             )
         dated = [side for side in (USER, ITEM) if len(self._edges[side]) and not self._undated[side]]
         times = [self._edges[side].records["time"] for side in (USER, ITEM)]
+        earliest = max((times[side][-span] for side in dated if len(times[side]) > span), default=NEVER)
         cuts = (
-            np.unique(np.concatenate([times[side][places[side]] for side in dated]))
+            np.unique(np.concatenate([times[side][places[side]] for side in dated]).clip(earliest))
             if dated
             else np.zeros(_STAGES)
         )
