@@ -117,11 +117,14 @@ class Keeper:
                     f"{holder} already holds events: `update` adds to them, and `replace` discards them"
                 )
             engine = Engine(self.engine.settings, self.engine.threads)
-            if entry := Entry(1, (batch,), history=True) if batch.rows else None:
-                engine.apply(entry)
+            if entries := [Entry(1, (batch,), history=True)] if batch.rows else []:
+                engine.model.prepare()
+            del batch  # its tables take a third as much memory as the engine, so they go before training
             with _alone(folder):
                 over = folder.log.head().basis if folder and not replace else None
-                with self._drafting(folder, entry) as edition:
+                with self._drafting(folder, entries[0] if entries else None) as edition:
+                    if entries:
+                        engine.apply_together([entries.pop()])
                     self._swap(engine, folder, edition, over, None)
                 self._keep_in(folder)
                 on_failure.pop_all()
@@ -315,8 +318,10 @@ class Keeper:
         """Yield a draft of the log. If it fails, its room is given back at once."""
         self._unswept = True
         try:
-            yield folder.log.draft(first) if folder else ""
-        except StoreError:
+            edition = folder.log.draft(first) if folder else ""
+            del first
+            yield edition
+        except Exception:
             self._sweep()
             raise
 

@@ -80,8 +80,9 @@ class Recommender:
         With `cluster`, from `affinet.cluster.connect`, train on its workers.
         """
         with trained_by(cluster, self._engine.settings.model):
-            batch = read_batch(interactions, follows, items, actions, whole=True)
-            self._keeper.fit(batch, replace, None if folder is None else Path(folder))
+            path = None if folder is None else Path(folder)
+            # No name here holds the batch, so the keeper can let go of it before training.
+            self._keeper.fit(read_batch(interactions, follows, items, actions, whole=True), replace, path)
         return self
 
     def update(

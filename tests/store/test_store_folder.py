@@ -178,7 +178,7 @@ def test_an_interrupted_first_fit_leaves_no_data_folder(tmp_path, monkeypatch, e
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Engine, "apply", interrupt)
+    monkeypatch.setattr(Engine, "apply_together", interrupt)
     with pytest.raises(KeyboardInterrupt):
         Recommender().fit(**communities(), folder=tmp_path if existed else tmp_path / "data")
     assert {path.name for path in tmp_path.iterdir()} <= {"writer.lock"}
