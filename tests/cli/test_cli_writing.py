@@ -47,7 +47,7 @@ def test_set_reaches_the_model_and_the_recommender(tmp_path, like):
         ("--set=walks", "KEY=VALUE"),
         ("--set=wlks=3", "expire_after"),
         ("--set=walks=many", "walks"),
-        ("--set=walks=none", "walks"),
+        ("--set=length=none", "length"),
         ("--set=walks.x=1", "walks=VALUE"),
         ("--set=kind_weights=2", "kind_weights.NAME=VALUE"),
         ("--set=seed=1", "--seed"),

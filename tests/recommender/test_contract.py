@@ -158,7 +158,9 @@ def test_without_learning_bystanders_keep_their_vectors(model):
 def test_disapproval_never_promotes(model, verdict):
     """Items differ only in that everybody else turned one down, and one person chose another."""
     tables, others = communities(), sorted(ALL_USERS - {ME})
-    tables["items"] += [{"item_id": item_id, "timestamp": END - 999} for item_id in ("good", "bad", "quiet")]
+    # GraphNet has learned only from items with text. For walks, text would add links, and so noise.
+    alike = {"timestamp": END - 999, "text": "bread soup" if model == "graphnet" else None}
+    tables["items"] += [{"item_id": item_id} | alike for item_id in ("good", "bad", "quiet")]
     tables["interactions"] += [{"user_id": "cook-1", "item_id": "good", "timestamp": END}]
     tables["interactions"] += [
         {"user_id": user, "item_id": "bad", "timestamp": END} | verdict for user in others
