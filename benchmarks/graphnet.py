@@ -61,8 +61,9 @@ def rows_of(report, targets):
         row["95%"] = "{:.3f} to {:.3f}".format(*report.interval(label, "mrr"))
         row["first over it"] = f"{ratio:.2f}"
         row["target"] = f"{targets[label]}: {verdict(ratio >= targets[label])}" if label in targets else ""
-        row["recall"] = f"{report[label]['recall']:.3f}"
-        row["on new items"] = f"{new['new items']['recall']['value']:.3f}" if "new items" in new else ""
+        if report.data["design"]["protocol"] == "replay":
+            row["recall"] = f"{report[label]['recall']:.3f}"
+            row["on new items"] = f"{new['new items']['recall']['value']:.3f}"
         rows.append(row | {"fit, s": f"{report[label]['fit_s']:.0f}"})
     return rows
 
