@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import shlex
+import sys
 import threading
 import tracemalloc
 import zipfile
@@ -85,6 +86,13 @@ def test_a_site_may_come_as_several_archives(tmp_path):
     folder = put(tmp_path / "in", files)
     assert Imported("stackexchange", folder).rows("interactions", "user_id", "item_id") == [("2", "1")]
     assert "holds both" in refusal("stackexchange", put(folder, {"other.7z": files["a-Posts.7z"]}))
+
+
+def test_only_a_7z_needs_its_extra(tmp_path, monkeypatch):
+    put(tmp_path, {"RC_1.7z": seven_zipped(COMMENTS), "RC_1.zip": zipped(COMMENTS)})
+    monkeypatch.setitem(sys.modules, "py7zr", None)
+    assert 'pip install "affinet[7z]"' in refusal("reddit", tmp_path / "RC_1.7z")
+    assert Imported("reddit", tmp_path / "RC_1.zip").count("interactions") == 300
 
 
 @pytest.mark.parametrize(("ending", "words"), [(".gz", "line 1 is over 32 MiB"), (".7z", "times its size")])

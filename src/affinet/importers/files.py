@@ -9,15 +9,13 @@ from pathlib import Path, PurePosixPath
 from tempfile import mkdtemp
 from typing import IO, Any, NamedTuple
 
-import py7zr
-
 from affinet.base.errors import InputError
+from affinet.base.extras import needing
 from affinet.events.compression import CODECS, DAMAGE
 from affinet.events.schema import MAX_LINE_BYTES
 
 _ARCHIVES = (".zip", ".7z")
 _MOST_SQUEEZED = 100  # times; a dump's XML shrinks by about ten
-_DAMAGE = (*DAMAGE, zipfile.BadZipFile, py7zr.exceptions.ArchiveError)
 
 
 class File(NamedTuple):
@@ -45,7 +43,7 @@ def reading(name: str) -> Iterator[None]:
     """Turn whatever stops a read into an error that names the file."""
     try:
         yield
-    except (OSError, NotImplementedError, *_DAMAGE) as error:
+    except (OSError, NotImplementedError, zipfile.BadZipFile, *DAMAGE) as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"cannot read {name}: {error.strerror}") from None
         raise damaged(name, str(error)) from None
@@ -101,6 +99,7 @@ def _in_zip(archive: zipfile.ZipFile, wanted: Callable[[str], bool]) -> list[Fil
 
 def _in_7z(path: Path, wanted: Callable[[str], bool], scratch: Path) -> list[File]:
     """A solid archive can only be read from its start, so its members go to disk once."""
+    py7zr = needing("7z", f"{path}, unless you unpack it first,", "py7zr")
     try:
         with py7zr.SevenZipFile(path) as archive:
             members = [one for one in archive.list() if wanted(one.filename) and not one.is_directory]
@@ -113,6 +112,8 @@ def _in_7z(path: Path, wanted: Callable[[str], bool], scratch: Path) -> list[Fil
             archive.extract(scratch, [one.filename for one in members])
     except py7zr.PasswordRequired:
         raise InputError(f"{path} needs a password: unpack it first") from None
+    except py7zr.exceptions.ArchiveError as error:
+        raise damaged(str(path), str(error)) from None
     return [_plain(scratch / one.filename, f"{path.name}/{one.filename}") for one in members]
 
 
