@@ -7,13 +7,13 @@ from typing import Any, get_origin, get_type_hints
 from affinet.base.errors import InputError
 from affinet.settings import Settings
 
-_FLAGS = ("model", "seed")  # settings with options of their own
+FLAGS = ("model", "seed")  # settings with options of their own
 SHARED = tuple(field.name for field in fields(Settings))  # the recommender's, whatever the model
 
 
 def arguments(model: str | None, assignments: Iterable[str]) -> dict[str, Any]:
     chosen = Settings.of({"model": model}).model
-    own_types = {name: hint for name, hint in _types(Settings).items() if name not in _FLAGS}
+    own_types = {name: hint for name, hint in _types(Settings).items() if name not in FLAGS}
     types = _types(type(chosen)) | own_types
     values: dict[str, Any] = {}
     for assignment in assignments:
@@ -27,6 +27,15 @@ def model_settings(model: str) -> list[str]:
     return [field.name for field in fields(Settings.of({"model": model}).model)]
 
 
+def name_in(assignment: str) -> str:
+    """The setting that it is for: `kind_weights` in `kind-weights.like=2`."""
+    return assignment.partition("=")[0].partition(".")[0].replace("-", "_")
+
+
+def value_of(text: str) -> str | None:
+    return None if text.lower() == "none" else text
+
+
 def _types(settings: type[Any]) -> dict[str, Any]:
     hints = get_type_hints(settings)
     return {field.name: get_origin(hints[field.name]) for field in fields(settings)}
@@ -34,15 +43,14 @@ def _types(settings: type[Any]) -> dict[str, Any]:
 
 def _assign(values: dict[str, Any], assignment: str, types: dict[str, Any]) -> None:
     key, equals, text = assignment.partition("=")
-    name, dot, member = key.partition(".")
-    name = name.replace("-", "_")
+    _, dot, member = key.partition(".")
+    name, value = name_in(assignment), value_of(text)
     if not equals:
         raise InputError(f"--set {assignment}: write KEY=VALUE")
-    if name in _FLAGS:
+    if name in FLAGS:
         raise InputError(f"--set {assignment}: use --{name}")
     if name not in types:
         raise InputError(f"there is no setting {name!r}: choose from {', '.join(types)}")
-    value = None if text.lower() == "none" else text
     if types[name] is dict:
         if not member:
             raise InputError(f"--set {assignment}: write {name}.NAME=VALUE")

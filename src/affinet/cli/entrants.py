@@ -37,15 +37,14 @@ def _dealt(names: list[str], settings: Iterable[str]) -> dict[str, list[str]]:
     for text in sorted(settings, key=lambda text: text.partition(".")[0] in names):
         only, _, rest = text.partition(".")
         among, assignment = ([only], rest) if only in names else (names, text)
-        key = assignment.partition("=")[0].partition(".")[0].replace("-", "_")
+        key = assignments.name_in(assignment)
         if key in assignments.SHARED and only in names:
             raise InputError(f"--set {text}: {key} is the same for all models, so write --set {assignment}")
         takers = [""] if key in assignments.SHARED else [name for name in among if key in offered[name]]
         if not takers:
             known = dict.fromkeys(setting for name in among for setting in offered[name])
-            advice = ", ".join(
-                [*known, *(name for name in assignments.SHARED if name not in ("model", "seed"))]
-            )
+            shared = (name for name in assignments.SHARED if name not in assignments.FLAGS)
+            advice = ", ".join([*known, *shared])
             raise InputError(f"--set {text}: there is no setting {key!r} here: choose from {advice}")
         for name in takers:
             dealt[name].append(assignment)
@@ -57,6 +56,4 @@ def _sweep(text: str) -> tuple[str, list[str | None]]:
     if not all(values := [value.strip() for value in listed.split(",")]):
         raise InputError(f"--sweep {text}: write KEY=A,B,C")
     only, dot, setting = key.rpartition(".")
-    return only + dot + setting.replace("-", "_"), [
-        None if value.lower() == "none" else value for value in values
-    ]
+    return only + dot + setting.replace("-", "_"), list(map(assignments.value_of, values))

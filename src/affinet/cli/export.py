@@ -42,6 +42,7 @@ def export(
         options.refuse_with(context, "--users" if users else "--vectors", audience=audiences)
 
     from affinet import export as files
+    from affinet.events.problems import counted
     from affinet.recommender import Recommender
 
     files.check_target(out, files.VECTOR_FORMATS if vectors else files.RECOMMENDATION_FORMATS)
@@ -53,7 +54,7 @@ def export(
         filters = {"audiences": audiences} if audiences else {}
         with clusters.connected(context, ray, ray_workers) as cluster:
             rows = files.recommendations(recommender, out, n, what=what, cluster=cluster, **filters)
-    note(f"Wrote {rows:,} {'vector' if vectors else 'recommendation'}{'' if rows == 1 else 's'} to {out}.")
+    note(f"Wrote {counted(rows, 'vector' if vectors else 'recommendation')} to {out}.")
 
 
 def _export_user(source: Path, user_id: str, out: Path | None, threads: int | None) -> None:

@@ -1,8 +1,6 @@
 """`affinet fit`."""
 
-from typing import Annotated
-
-from typer import Context, Option
+from typer import Context
 
 from affinet.cli import clusters, options
 from affinet.cli.messages import note
@@ -20,7 +18,7 @@ def fit(
     threads: options.Threads = None,
     ray: clusters.Address = None,
     ray_workers: clusters.Workers = None,
-    replace: Annotated[bool, Option("--replace", help="Discard what DIR already holds.")] = False,
+    replace: options.Replace = False,
 ) -> None:
     """Learn from a history, and keep it in a data folder.
 

@@ -20,6 +20,7 @@ class ReportFormat(StrEnum):
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The data folder.")]
 Source = Annotated[Path, Argument(metavar="DIR", help="A data folder, or a snapshot file.")]
+Replace = Annotated[bool, Option("--replace", help="Discard what DIR already holds.")]
 
 Model = Annotated[str | None, Option(metavar="NAME", help="A model other than the default.")]
 Assignments = Annotated[

@@ -16,6 +16,7 @@ from rich.text import Text
 from affinet.cli.messages import printable
 from affinet.cli.options import ListFormat
 from affinet.events.csv_writer import write_csv
+from affinet.events.problems import counted
 from affinet.recommender import Recommender
 from affinet.results import Recommendation
 
@@ -64,7 +65,7 @@ def holdings(recommender: Recommender) -> str:
     """Such as `2 users, 1 item, 3 interactions, 0 follows`."""
     info = recommender.info()
     nouns = ("user", "item", "interaction", "follow")
-    return ", ".join(f"{info[noun + 's']:,} {noun}{'' if info[noun + 's'] == 1 else 's'}" for noun in nouns)
+    return ", ".join(counted(info[noun + "s"], noun) for noun in nouns)
 
 
 def _show_csv(ids: list[str], scores: list[float], reasons: list[str]) -> None:

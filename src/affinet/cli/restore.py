@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from affinet.cli import options
 from affinet.cli.messages import note
@@ -12,7 +12,7 @@ from affinet.cli.messages import note
 def restore(
     backup: Annotated[Path, Argument(metavar="BACKUP", help="A file from `affinet backup`.")],
     folder: options.Folder,
-    replace: Annotated[bool, Option("--replace", help="Discard what DIR already holds.")] = False,
+    replace: options.Replace = False,
 ) -> None:
     """Check a backup, and make a data folder of it."""
     from affinet.store import backup as backups

@@ -80,7 +80,7 @@ def serve(
 
 def _changes(folder: Path, log: str | None, model: str | None, assignments: list[str]) -> dict[str, Any]:
     """The settings that the options name, with the rest of the model's as the folder has them."""
-    from affinet.cli.assignments import SHARED, arguments
+    from affinet.cli.assignments import SHARED, arguments, name_in
     from affinet.store.folder import stored_settings
 
     if model is None and not assignments:
@@ -89,5 +89,5 @@ def _changes(folder: Path, log: str | None, model: str | None, assignments: list
     asked = arguments(model or kept.get("name"), assignments)
     if asked["model"]["name"] == kept.get("name"):
         asked["model"] = kept | asked["model"]
-    named = (assignment.partition("=")[0].replace("-", "_") for assignment in assignments)
+    named = map(name_in, assignments)
     return dict.fromkeys(name for name in named if name in SHARED) | asked  # so that `none` clears one

@@ -3,15 +3,12 @@
 import math
 import re
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 from affinet.events import DAY, SECOND
 from affinet.importers.files import File
-from affinet.importers.lines import records
-from affinet.importers.rows import Drop, Follow, Interaction, Item, Row, identifier, labels, moment
+from affinet.importers.lines import Parsed, records
+from affinet.importers.rows import Drop, Follow, Interaction, Item, Row, identifier, labels, link, moment
 from affinet.importers.tally import Tally
-
-Parsed = TypeVar("Parsed")
 
 FILES = re.compile(r"(artists|tags|user_(artists|friends|taggedartists(-timestamps)?))\.dat")
 EXPECTED = "user_artists.dat, user_taggedartists.dat or user_friends.dat"
@@ -83,6 +80,4 @@ def _listen(cells: list[str]) -> tuple[str, str, int]:
 
 def _friendship(cells: list[str]) -> Follow:
     user_id, friend = map(identifier, cells)
-    if user_id == friend:
-        raise Drop("links from a user to themselves")
-    return Follow(user_id, friend)
+    return link(user_id, friend)

@@ -16,7 +16,6 @@ from affinet.importers.tally import Tally
 
 Parsed = TypeVar("Parsed")
 
-UNREADABLE = "lines that cannot be read"
 _PATIENCE = 1000  # unreadable lines in a row
 _REPORT_EVERY = 4096  # lines
 _STRAY = re.compile("[\udc80-\udcff]")  # the bytes that UTF-8 could not explain
@@ -64,7 +63,7 @@ def records(file: File, parse: Callable[[str], Parsed | None], tally: Tally) -> 
             if (broken := broken + 1) == _PATIENCE:
                 problem = f"{_PATIENCE:,} lines in a row cannot be read: check the format"
                 raise InputError(f"{file.name} line {number}: {problem}") from None
-            tally.drop(UNREADABLE, file.name, number)
+            tally.drop("lines that cannot be read", file.name, number)
         else:
             if record is None:
                 continue

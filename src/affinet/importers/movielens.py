@@ -18,18 +18,8 @@ _INDIFFERENT = 2.5  # stars; a rating up to this marks the film as seen, and doe
 _NO_GENRE = ("(no genres listed)", "unknown")
 _FLAGGED_GENRES = (  # the last columns of u.item
     *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime", "Documentary", "Drama"),
-    *(
-        "Fantasy",
-        "Film-Noir",
-        "Horror",
-        "Musical",
-        "Mystery",
-        "Romance",
-        "Sci-Fi",
-        "Thriller",
-        "War",
-        "Western",
-    ),
+    *("Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance", "Sci-Fi", "Thriller", "War"),
+    "Western",
 )
 
 

@@ -46,6 +46,12 @@ class Drop(Exception):
     """Leaves out the line at hand. The message says what it is, as in "comments by deleted authors"."""
 
 
+def link(user_id: str, target_id: str, timestamp: int | None = None) -> Follow:
+    if user_id == target_id:
+        raise Drop("links from a user to themselves")
+    return Follow(user_id, target_id, timestamp)
+
+
 def identifier(text: str) -> str:
     if not _ID.fullmatch(text):
         raise ValueError(text)

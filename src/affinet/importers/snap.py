@@ -8,7 +8,7 @@ from itertools import islice
 from affinet.base.errors import InputError
 from affinet.importers.files import File
 from affinet.importers.lines import lines, records
-from affinet.importers.rows import Drop, Follow, Row, identifier, moment
+from affinet.importers.rows import Drop, Follow, Row, identifier, link, moment
 from affinet.importers.scratch import database
 from affinet.importers.tally import Tally
 
@@ -41,7 +41,7 @@ def rows(files: list[File], tally: Tally, mutual: bool = False, columns: Sequenc
     roles = _checked(columns) if columns else _guess(file, start)
     with database(_LINKS) as links:
         links.executemany(
-            "INSERT INTO links VALUES (?, ?, ?)", records(file, partial(_link, roles, mutual), tally)
+            "INSERT INTO links VALUES (?, ?, ?)", records(file, partial(_row, roles, mutual), tally)
         )
         for source, target, time, copies in links.execute(_FIRSTS):
             if copies > 1:
@@ -107,7 +107,7 @@ def _checked(columns: Sequence[str]) -> list[str]:
     return list(columns)
 
 
-def _link(roles: list[str], mutual: bool, line: str) -> Follow | None:
+def _row(roles: list[str], mutual: bool, line: str) -> Follow | None:
     cells = _cells(line)
     if not cells[0].isdigit() and (cells[0].startswith(_COMMENTS) or _is_heading(cells)):
         return None
@@ -116,6 +116,4 @@ def _link(roles: list[str], mutual: bool, line: str) -> Follow | None:
     time = moment(fields[_TIME], 1970) if _TIME in fields else None
     if _WEIGHT in fields and not float(fields[_WEIGHT]) > 0:
         raise Drop("links whose sign or weight is not positive")
-    if source == target:
-        raise Drop("links from a user to themselves")
-    return Follow(target, source, time) if mutual and target < source else Follow(source, target, time)
+    return link(target, source, time) if mutual and target < source else link(source, target, time)
