@@ -69,10 +69,15 @@ def test_a_stranger_is_told_about_on_stderr(community):
     assert 'no item "typo"' in run("recommend", community, "--recent", "typo").stderr
 
 
+@pytest.mark.parametrize("side", [[], ["--users"]])
+def test_no_user_is_a_visitor(community, side):
+    assert "trending" in run("recommend", community, *side).stderr
+    assert ids("recommend", community, *side) == ids("recommend", community, "nobody", *side) != []
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["recommend"],
         ["recommend", "ana", "--users", "--tag", "jazz"],
         ["recommend", "ana", "--users", "--audience", "staff"],
         ["recommend", "ana", "--users", "--repeats"],

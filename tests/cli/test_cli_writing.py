@@ -87,6 +87,16 @@ def test_update_refuses_what_is_not_a_data_folder(tmp_path, like):
     assert not (tmp_path / "typo").exists()
 
 
+def test_a_dump_is_sent_to_import(tmp_path):
+    assert "affinet import" in run("fit", tmp_path / "data", "--items", "Posts.xml", code=2).stderr
+
+
+def test_a_folder_of_tables_is_not_served(tmp_path):
+    (tmp_path / "interactions.csv").write_text("user_id,item_id\nana,rye\n")
+    assert "affinet fit" in refusal("serve", tmp_path, "--port", 0)
+    assert list(contents(tmp_path)) == ["interactions.csv"]
+
+
 def test_update_makes_a_new_user_and_item_usable(folder, tmp_path):
     likes = [{"user_id": "newcomer", "item_id": item} for item in ("jazz-1", "jazz-2", "fresh")]
     run("update", folder, *table_options(tmp_path, interactions=likes))

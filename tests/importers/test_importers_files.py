@@ -134,12 +134,15 @@ def test_an_import_never_replaces_its_source(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["parquet", "csv"])
-def test_the_printed_command_fits(tmp_path, monkeypatch, form):
+def test_the_printed_commands_work(tmp_path, monkeypatch, form):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(output, "_PIECE_BYTES", 20_000)
     put(tmp_path / "in", {"RC_1": COMMENTS, "RS_1": submission("3", "-dash-", title='Two\n"lines", é')})
     summary = run("import", "reddit", "in", "--out", "my tables", "--format", form).stdout
-    run(*shlex.split(summary.splitlines()[-1])[1:], "--model", "trending")
+    fit, recommend, serve = (shlex.split(line)[1:] for line in summary.splitlines()[-3:])
+    run(*fit, "--model", "trending")
+    assert "t3_3" in run(*recommend, "-n", 11).stdout
+    assert serve == ["serve", "reddit-data"]
     fitted = Recommender.load("reddit-data")
     assert [fitted.info()[name] for name in ("users", "items", "interactions")] == [8, 11, 300]
     (item,) = fitted.items(["t3_3"])

@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from affinet.base.errors import InputError
+from affinet.events import TABLES
 from affinet.recommender import Recommender
 from affinet.store.folder import Folder, LockedError, is_data_folder
 
@@ -18,6 +19,12 @@ def require_no_events(path: Path, advice: str) -> None:
         with closing(Folder(path, writing=False)) as folder:
             if folder.log.last:
                 raise InputError(f"{path} already holds events: {advice}")
+
+
+def refuse_tables(path: Path) -> None:
+    """Serving the folder that `import` wrote would start an empty community beside its tables."""
+    if not is_data_folder(path) and any(any(path.glob(f"{table}.*")) for table in TABLES):
+        raise InputError(f"{path} holds tables, and is not a data folder: first run `affinet fit` on them")
 
 
 def open_for(chore: str, path: Path, threads: int | None) -> Recommender:

@@ -60,9 +60,16 @@ def import_(
     settings = {"mutual": mutual, "columns": names} if publisher is Publisher.SNAP else {}
     tally = run(publisher, lambda: path or _lastfm(), out, f".{form}", replace, **settings)
     _show(tally)
+    _show_next(tally, out, form, f"{publisher}-data")
+
+
+def _show_next(tally: "Tally", out: Path, form: TableFormat, folder: str) -> None:
     tables = dict.fromkeys(table for table, _ in sorted(tally.kept))
     flags = [part for table in tables for part in (f"--{table}", str(out / f"{table}.{form}"))]
-    print(f"\nNext:\n  {printable(shlex.join(['affinet', 'fit', f'{publisher}-data', *flags]))}")
+    people = [] if "interactions" in tables else ["--users"]
+    print("\nNext:")
+    for command, *rest in (["fit", *flags], ["recommend", *people], ["serve"]):
+        print(f"  {printable(shlex.join(['affinet', command, folder, *rest]))}")
 
 
 def _lastfm() -> Path:

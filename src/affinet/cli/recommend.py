@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from affinet.recommender import Recommender
 
 Many = list[str] | None
-User = Annotated[str | None, Argument(metavar="USER", help="A user_id. Optional with --recent.")]
+User = Annotated[str | None, Argument(metavar="[USER]", help="A user_id. Without it, a visitor.")]
 At = Annotated[str | None, Option(metavar="TIME", help="ISO 8601 or an epoch. By default, the newest event.")]
 Exclude = Annotated[Many, Option(metavar="ID", help="Leave this out. Repeatable.")]
 Candidates = Annotated[Many, Option("--candidate", metavar="ID", help="Rank only these. Repeatable.")]
@@ -38,8 +38,6 @@ def recommend(
     """List items for a user to see, or people to follow."""
     if users:
         options.refuse_with(context, "--users", tag=tags, audience=audiences, repeats=repeats, recent=recent)
-    if user is None and not recent:
-        context.fail("Give a USER, or a visitor's items with --recent.")
 
     from affinet.cli.output import show_list
     from affinet.recommender import Recommender

@@ -63,9 +63,11 @@ def serve(
     if (brokers is None) != (topics is None) or (brokers is None and (group or kafka_config)):
         context.fail("Consuming from Kafka needs both --kafka and --topic.")
     from affinet import server
+    from affinet.cli.folders import refuse_tables
     from affinet.server.kafka import read_options
     from affinet.upkeep import Upkeep
 
+    refuse_tables(folder)
     kafka = None
     if topics:
         kafka = server.Kafka(brokers or "", topics, group, read_options(kafka_config) if kafka_config else {})

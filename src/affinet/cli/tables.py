@@ -81,6 +81,8 @@ def _tables(context: Context, given: dict[str, Any]) -> Tables:
         context.fail(f"--{twice} is given twice. For several files, quote a pattern, such as 'part-*.csv'.")
     if unnamed := next((name for name in files if not files[name]), None):
         context.fail(f"--{unnamed} needs a file.")
+    if dump := next((file for file in files.values() if file.lower().endswith((".xml", ".7z"))), None):
+        context.fail(f"{dump!r} is not a table. `affinet import` turns a site's dump into tables.")
     if list(files.values()).count("-") > 1:
         context.fail("Only one table can come from standard input.")
     if given["mutual"] and "follows" not in files:
