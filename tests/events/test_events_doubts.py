@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 from events_support import pairs, read, refusal
 
-from affinet.events import streams
 from affinet.events.compression import zstd
+from affinet.events.sources import streams
 
 NAMES = ["user_id", "item_id"]
 

@@ -15,7 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from affinet import InputError, Table
-from affinet.events import DAY, SECOND, read_batch, streams
+from affinet.events import DAY, SECOND, read_batch
+from affinet.events.sources import streams
 
 HEADER, BODY = "user_id,item_id,timestamp\n", "007,NA,1\nzoë,1e5,2\n"
 CLEAN = HEADER + BODY
@@ -342,7 +343,7 @@ def test_rows_and_lines_survive_any_block_size(written, delimiter, encoding, quo
     good = text.getvalue()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(streams, "BLOCK_BYTES", size)
-        patch.setattr("affinet.events.delimited._FIRST_LINES", 1)
+        patch.setattr("affinet.events.sources.delimited._FIRST_LINES", 1)
         assert pairs(io.BytesIO(good.encode(encoding)), comments="keep") == written
         message = refusal(io.BytesIO(f"{good}a{delimiter}\n".encode(encoding)), comments="keep")
     assert f"line {len(good.splitlines()) + 1}: item_id is missing" in message

@@ -1,4 +1,8 @@
-"""Tables as callers have them, turned into validated columnar batches."""
+"""Tables as callers have them, turned into validated columnar batches.
+
+`batch.read_batch` is the way in. `sources` opens a frame or a file, `headers` says which of its columns is
+which, and `loading` passes each column through its `rules`. All of them report to one `reading.Reading`.
+"""
 
 from affinet.events.batch import Batch, read_batch
 from affinet.events.ids import as_id, as_ids

@@ -7,15 +7,14 @@ import pyarrow as pa
 
 from affinet.base.errors import InputError
 from affinet.events.arrow import STRING, compute
-from affinet.events.files import blaming, file_name, is_file, open_files
-from affinet.events.frames import open_frame
 from affinet.events.loading import Loader
 from affinet.events.problems import counted
 from affinet.events.reading import LOG, Reading
 from affinet.events.rejects import write_rejects
 from affinet.events.schema import TABLES
+from affinet.events.sources.frames import open_frame
 from affinet.events.summary import summarise, warn_of_strangers
-from affinet.events.table import Table, TableLike, Validated
+from affinet.events.table import Table, TableLike, Validated, is_file
 
 _NO_OPTIONS = Table(())
 
@@ -80,6 +79,9 @@ def _read_table(data: object, reading: Reading) -> pa.RecordBatch | None:
         raise InputError(f"only follows can be mutual, not {reading.table}")
     loader = Loader(reading)
     if reading.from_file:
+        # The readers of files take longer to import than a small update takes in all.
+        from affinet.events.sources.files import blaming, file_name, open_files
+
         with blaming(file_name(data)):
             for source in open_files(data, reading):
                 with blaming(source.name):

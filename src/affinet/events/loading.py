@@ -9,18 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from affinet.base.errors import InputError
-from affinet.events.actions import read_actions
 from affinet.events.arrow import STRING, STRINGS, compute, from_mask, given, only
-from affinet.events.cells import to_arrow, weight_text
-from affinet.events.columns import check_typed_ids, read_strings, spell_numbers, without_null_words
-from affinet.events.decimals import read_weights
 from affinet.events.headers import Match, match
 from affinet.events.problems import CellError, listed, show, warn_once
 from affinet.events.reading import Reading, Reject
+from affinet.events.rules.actions import read_actions
+from affinet.events.rules.cells import to_arrow, weight_text
+from affinet.events.rules.decimals import read_weights
+from affinet.events.rules.strings import check_typed_ids, read_strings, spell_numbers, without_null_words
+from affinet.events.rules.tags import SEPARATOR, read_tags
+from affinet.events.rules.times import cast_plain, read_times
 from affinet.events.schema import MAX_ID_BYTES, MAX_TEXT_BYTES, ROLES, SCHEMAS, Role
 from affinet.events.source import Cells, Source, as_json, cell
-from affinet.events.tags import SEPARATOR, read_tags
-from affinet.events.times import cast_plain, read_times
 
 
 class _Part(NamedTuple):

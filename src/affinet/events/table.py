@@ -85,6 +85,10 @@ class Validated:
 TableLike: TypeAlias = Data | Table | Validated
 
 
+def is_file(data: object) -> bool:
+    return type(data) is not list and (isinstance(data, str | PathLike) or hasattr(data, "read"))
+
+
 def option(name: str, *values: object) -> str:
     """Return how a message names an option of `Table`, for the command line and for Python at once."""
     flags = " or ".join(f"--{name.replace('_', '-')} {value}".rstrip() for value in values or [""])

@@ -15,8 +15,8 @@ import pyarrow.parquet
 from affinet.base.errors import InputError
 from affinet.base.files import DRAFTS, failing_as
 from affinet.events.csv_writer import write_csv
+from affinet.events.rules.tags import SEPARATOR
 from affinet.events.schema import MAX_TEXT_BYTES
-from affinet.events.tags import SEPARATOR
 from affinet.importers.rows import Follow, Interaction, Item, Row
 from affinet.importers.tally import Tally
 

@@ -10,8 +10,6 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from affinet.events.arrow import STRING, Mask, compute, from_numbers, given, holds, matches, numbers, only
-from affinet.events.dates import INVALID, UNREAD, Micros, from_calendar, read_dates
-from affinet.events.decimals import plain_numbers
 from affinet.events.instants import (
     DAY,
     EARLIEST,
@@ -26,6 +24,8 @@ from affinet.events.instants import (
 )
 from affinet.events.problems import warn_once
 from affinet.events.reading import Reading
+from affinet.events.rules.dates import INVALID, UNREAD, Micros, from_calendar, read_dates
+from affinet.events.rules.decimals import plain_numbers
 from affinet.events.table import option
 
 Numbers = npt.NDArray[Any]

@@ -9,7 +9,7 @@ import pyarrow.parquet
 
 from affinet.events.arrow import compute
 from affinet.events.source import Source, numbered
-from affinet.events.streams import check_expansion
+from affinet.events.sources.streams import check_expansion
 
 # Sorted or constant columns honestly take almost no room.
 _FREE_BYTES = 1 << 30

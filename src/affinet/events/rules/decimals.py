@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from affinet.events.arrow import STRING, among, compute, from_numbers, given, holds, matches, numbers, only
-from affinet.events.cells import NOT_A_NUMBER
 from affinet.events.reading import Reading
+from affinet.events.rules.cells import NOT_A_NUMBER
 from affinet.events.table import option
 
 # How exports spell a missing number or time. As ids or text, these are ordinary words.

@@ -17,9 +17,9 @@ from affinet.events.arrow import STRING, STRINGS
 from affinet.events.ids import id_text
 from affinet.events.instants import time_text
 from affinet.events.reading import Reading
+from affinet.events.rules.tags import SEPARATOR, split_tags
 from affinet.events.schema import Action, Role
 from affinet.events.source import Cells
-from affinet.events.tags import SEPARATOR, split_tags
 
 NOT_A_NUMBER = "is not a number"
 

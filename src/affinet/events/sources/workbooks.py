@@ -10,15 +10,15 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from affinet.base.errors import InputError
-from affinet.events.columns import SPREADSHEET_ROUNDED
 from affinet.events.headers import match
-from affinet.events.layout import SAMPLE_LINES, Layout, Row, find_layout
 from affinet.events.problems import listed, show
 from affinet.events.reading import Reading
-from affinet.events.records import is_lone_remark
+from affinet.events.rules.strings import SPREADSHEET_ROUNDED
 from affinet.events.schema import ROLES, Role
 from affinet.events.source import Source, as_json, numbered
-from affinet.events.streams import check_expansion
+from affinet.events.sources.layout import SAMPLE_LINES, Layout, Row, find_layout
+from affinet.events.sources.records import is_lone_remark
+from affinet.events.sources.streams import check_expansion
 from affinet.events.table import option
 
 _EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits.

@@ -17,12 +17,19 @@ import pyarrow as pa
 
 from affinet.events.arrow import STRING, among, compute, flags, from_mask, given, numbers, reader
 from affinet.events.csv_writer import unguarded
-from affinet.events.layout import DELIMITERS, DOUBLE_COLON, SAMPLE_LINES, Layout, find_layout, split_sample
 from affinet.events.reading import Reading
-from affinet.events.records import Records, header_words
 from affinet.events.schema import MAX_LINE_BYTES
 from affinet.events.source import Source, numbered
-from affinet.events.streams import Block, count_lines
+from affinet.events.sources.layout import (
+    DELIMITERS,
+    DOUBLE_COLON,
+    SAMPLE_LINES,
+    Layout,
+    find_layout,
+    split_sample,
+)
+from affinet.events.sources.records import Records, header_words
+from affinet.events.sources.streams import Block, count_lines
 
 _FIRST_LINES = 20 * SAMPLE_LINES  # Blank lines and quoted breaks are not sampled.
 _ESCAPE = re.compile(rb"\\[\\nrt]")

@@ -12,11 +12,11 @@ import pyarrow as pa
 from affinet.base.errors import InputError
 from affinet.events.arrow import STRING
 from affinet.events.headers import match
-from affinet.events.layout import DOUBLE_COLON, Layout, cell_reader
 from affinet.events.problems import counted, show
 from affinet.events.reading import Reading
 from affinet.events.schema import ROLES, Role
-from affinet.events.streams import NAME_THE_ENCODING, Block
+from affinet.events.sources.layout import DOUBLE_COLON, Layout, cell_reader
+from affinet.events.sources.streams import NAME_THE_ENCODING, Block
 from affinet.events.table import option
 
 _NO_QUOTES = "--no-quotes (in Python, quotes=False of affinet.Table)"

@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 
 from affinet.base.errors import InputError
-from affinet.events.frames import from_rows
 from affinet.events.problems import show
 from affinet.events.reading import Reading
 from affinet.events.source import Source, numbered
-from affinet.events.streams import NAME_THE_ENCODING, Block
+from affinet.events.sources.frames import from_rows
+from affinet.events.sources.streams import NAME_THE_ENCODING, Block
 
 LOOKS_LIKE_JSON = re.compile(rb'\s*(\{\s*"|\[\s*[{\]])')
 

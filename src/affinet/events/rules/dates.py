@@ -15,9 +15,9 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from affinet.events.arrow import Mask, compute, numbers
-from affinet.events.decimals import NULL_WORDS
 from affinet.events.instants import DAY, NOT_A_DATE, SECOND, USE_ISO
 from affinet.events.reading import Reading
+from affinet.events.rules.decimals import NULL_WORDS
 from affinet.events.table import option
 
 Micros = npt.NDArray[np.int64]

@@ -14,21 +14,17 @@ from affinet.base.errors import InputError
 from affinet.events.arrow import reader
 from affinet.events.compression import DAMAGE
 from affinet.events.csv_writer import OWN_START
-from affinet.events.delimited import from_delimited
-from affinet.events.jsonlines import LOOKS_LIKE_JSON, from_json
 from affinet.events.reading import Reading
 from affinet.events.rejects import ENDING
 from affinet.events.source import Source
-from affinet.events.streams import blocks, unpacked
+from affinet.events.sources.delimited import from_delimited
+from affinet.events.sources.jsonlines import LOOKS_LIKE_JSON, from_json
+from affinet.events.sources.streams import blocks, unpacked
 
 _JSON = {".jsonl", ".ndjson", ".json"}
 _UNSUPPORTED = {".7z", ".rar", ".tar", ".tgz", ".feather", ".arrow", ".pkl", ".sqlite", ".db", ".numbers"}
 _PARQUET = b"PAR1\x15"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-def is_file(data: object) -> bool:
-    return type(data) is not list and (isinstance(data, str | PathLike) or hasattr(data, "read"))
 
 
 def file_name(data: Any) -> str:
@@ -79,12 +75,12 @@ def _from_stream(name: str, file: IO[bytes], path: Path | None, reading: Reading
     first = next(chunks, b"")
     content, endings = chain([first], chunks), {ending.lower() for ending in Path(name).suffixes[-2:]}
     if first.startswith(_PARQUET):
-        from affinet.events.parquet import from_parquet
+        from affinet.events.sources.parquet import from_parquet
 
         plain = path and path.is_file() and path.suffix.lower() in (".parquet", ".pq")
         yield from from_parquet(name, pa.OSFile(str(path)) if plain else reader(b"".join(content)))
     elif first.startswith(_WORKBOOKS):
-        from affinet.events.workbooks import from_workbook
+        from affinet.events.sources.workbooks import from_workbook
 
         yield from from_workbook(name, b"".join(content), reading)
     else:
