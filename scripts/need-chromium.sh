@@ -16,6 +16,6 @@ cat >&2 <<'MESSAGE'
 The dashboard's tests need a program named `chromium` on PATH.
 Install Chromium with your package manager, or give that name to a link or script that starts Chrome.
 Then run `make test` again. To run every other test:
-    .venv/bin/pytest --ignore tests/server/test_dashboard_page.py
+    .venv/bin/pytest --ignore-glob '*_page.py'
 MESSAGE
 exit 1
