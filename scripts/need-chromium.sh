@@ -3,14 +3,7 @@
 set -eu
 
 command -v chromium >/dev/null && exit 0
-
-if command -v apt-get >/dev/null; then
-    echo "Installing Chromium with apt, for the dashboard's tests."
-    [ "$(id -u)" = 0 ] && as_root=env || as_root=sudo
-    $as_root sh -c 'apt-get update -qq &&
-        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium fonts-dejavu-core' &&
-        command -v chromium >/dev/null && exit 0
-fi
+sh "$(dirname "$0")/apt-install.sh" chromium fonts-dejavu-core && command -v chromium >/dev/null && exit 0
 
 cat >&2 <<'MESSAGE'
 The dashboard's tests need a program named `chromium` on PATH.

@@ -7,14 +7,7 @@ found() {
 }
 
 found && exit 0
-
-if command -v apt-get >/dev/null; then
-    echo "Installing PostgreSQL with apt, for the replicas' tests."
-    [ "$(id -u)" = 0 ] && as_root=env || as_root=sudo
-    $as_root sh -c 'apt-get update -qq &&
-        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends postgresql' &&
-        found && exit 0
-fi
+sh "$(dirname "$0")/apt-install.sh" postgresql && found && exit 0
 
 cat >&2 <<'MESSAGE'
 The replicas' tests need PostgreSQL's `initdb` and `pg_ctl` on PATH. No server has to be running.
