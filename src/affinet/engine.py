@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +19,8 @@ from affinet.store import snapshot
 from affinet.store.entries import Entry
 from affinet.store.snapshot import Snapshot
 
+STEP_ROWS = 2000  # an engine catches up by so many at a time
+
 
 class Engine:
     STATE = ("graph", "model", "sequence", "erased_at")
@@ -31,15 +34,23 @@ class Engine:
         self._turn, self._readers = threading.RLock(), Readers()
         self.torn = False  # an entry was cut short, say by Ctrl-C
 
-    def apply(self, entry: Entry) -> None:
-        """The one way in, for one writer at a time. Readers wait only while the graph changes."""
+    def apply(self, entries: Sequence[Entry]) -> None:
+        """The one way in, for one writer at a time. If the model cannot be prepared, nothing changes."""
         self.model.prepare()
-        self.apply_together([entry])
+        rows, steps = 0, []
+        for entry in entries:
+            steps.append((rows // STEP_ROWS, entry.learn))
+            rows += entry.rows
+        for _, group in groupby(zip(steps, entries, strict=True), lambda pair: pair[0]):
+            self.apply_together([entry for _, entry in group])
 
     def apply_together(self, entries: Sequence[Entry]) -> None:
-        """The graph takes each batch in turn, and the model takes them as one. They agree on `learn`."""
+        """The graph takes each batch in turn, and the model takes them as one. They agree on `learn`.
+
+        Readers wait until the model has absorbed them, and go on while it studies.
+        """
         # A failure is recorded before the lock is let go, so no reader sees half a batch.
-        with self._turn, self._or_torn():
+        with self._turn, self.or_torn():
             self._readers.wait()
             if not (changes := [change for entry in entries for change in self._enter(entry)]):
                 return
@@ -47,7 +58,7 @@ class Engine:
             learn, entries = entries[0].learn, ()  # a history's tables can go before training starts
             release_tables(len(change.interactions))
             self.model.absorb(change, learn)
-        with self._or_torn():
+        with self.or_torn():
             self.model.study(change, learn)
 
     def train(self, entries: Iterable[Entry] = ()) -> None:
@@ -59,14 +70,13 @@ class Engine:
         self.model.study(change, True)
 
     @contextmanager
-    def logging(self) -> Iterator[None]:
-        """Around a write to the log, which this engine may no longer match if the write is cut short."""
+    def or_torn(self, unless: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+        """Around a change to this engine or its log. `unless` is the error that says nothing changed."""
         try:
             yield
-        except StoreError:  # the log refused it, so nothing changed
-            raise
-        except BaseException:
-            self.torn = True
+        except BaseException as error:
+            if not isinstance(error, unless):
+                self.torn = True
             raise
 
     @contextmanager
@@ -109,11 +119,3 @@ class Engine:
             self.erased_at = entry.written
         self.sequence = entry.sequence
         return changes
-
-    @contextmanager
-    def _or_torn(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self.torn = True
-            raise

@@ -20,7 +20,7 @@ from affinet.graph.nodes import ITEM, PRESENT, USER
 from affinet.keeper import Keeper
 from affinet.models.protocol import Trainers, trained_by
 from affinet.models.reasons import explain
-from affinet.requests import Id, Ids, Request, Resolved, count, position
+from affinet.requests import Id, Ids, Request, Resolved, count, known_of, position
 from affinet.results import Recommendation, present
 from affinet.settings import ModelLike, Settings, check_names
 from affinet.store.backup import back_up
@@ -178,9 +178,15 @@ class Recommender:
         with self._engine.reading() as engine:
             return engine.graph.nodes.ids(engine.graph.nodes.present(_side(what))).to_text()
 
-    def embeddings(self, what: Side) -> tuple[list[str], Vectors]:
-        """The ids of all users or items, and a float32 row for each. A node with no edges has zeros."""
+    def embeddings(self, what: Side, ids: Ids | None = None) -> tuple[list[str], Vectors]:
+        """The ids of all users or items, and a float32 row for each. A node with no edges has zeros.
+
+        With `ids`, only those, in their order, less any that are unknown or deleted.
+        """
         with self._engine.reading() as engine:
+            if ids is not None:
+                known, nodes = known_of(engine.graph, as_ids(ids, "ids"), _side(what))
+                return known, engine.model.vectors(nodes)
             nodes = engine.graph.nodes.present(_side(what))
             return engine.graph.nodes.ids(nodes).to_text(), engine.model.vectors(nodes)
 
@@ -228,7 +234,7 @@ class Recommender:
 
     def checkpoint(self) -> None:
         """Bring the data folder's snapshot up to date. Writers wait only while the state is copied."""
-        self._keeper.checkpoint()
+        self._keeper.steward.checkpoint()
 
     def retrain(self) -> None:
         """Fit a new model to all that is held, and swap it in. Readers and writers go on meanwhile."""
@@ -240,7 +246,7 @@ class Recommender:
 
     def backup(self, path: PathName) -> None:
         """Copy the data folder into one file, which `affinet restore` brings back. Writers go on."""
-        back_up(self._keeper.opened().path, Path(path), self._keeper.url)
+        back_up(self._keeper.current.opened().path, Path(path), self._keeper.url)
 
     @classmethod
     def load(cls, path: PathName, threads: int | None = None) -> Self:
@@ -297,6 +303,11 @@ class Recommender:
             node = position(engine.graph, id_, request.side)
             query = Resolved(engine.graph, request).around(node)
             return [] if query is None else present(engine.graph.nodes, engine.model.similar(node, query))
+
+
+def keeper_of(recommender: Recommender) -> Keeper:
+    """The server's way to what is not public: the log's cursors, a replica's health, and positions."""
+    return recommender._keeper
 
 
 def _threads(threads: int | None) -> int:

@@ -43,7 +43,7 @@ def recover(folder: Folder, threads: int, settings: Settings | None = None) -> R
             engine.train(_entries(log, saved))
         else:
             for entry in _entries(log, saved):
-                engine.apply(entry)
+                engine.apply([entry])
     if folder.writing and not saved:
         folder.drop_snapshot()  # it may hold what a compaction has erased, or come to look as if it fitted
     return Recovered(engine, head.basis, saved)

@@ -1,15 +1,21 @@
-"""When an open data folder takes snapshots and compacts itself."""
+"""An open data folder's chores: snapshots, erasing old logs, and when these and compactions are due."""
 
+import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from math import inf
 from typing import Annotated
 
 from msgspec import Meta
 
+from affinet.base.errors import StoreError
+from affinet.current import Current
 from affinet.engine import Engine
+
+logger = logging.getLogger("affinet")
 
 _LONGEST_SLEEP = 600  # seconds: a timer stands still while its machine is suspended
 
@@ -33,7 +39,100 @@ class Upkeep:
         return inf if engine.erased_at is None else engine.erased_at + self.purge_after
 
 
-class Alarm:
+class Steward:
+    """Does each chore when it is due, or when told. One that fails loses nothing: the log has every change.
+
+    `rebuild` does those that take a new engine, if they are due.
+    """
+
+    def __init__(self, current: Current, rebuild: Callable[[], None]) -> None:
+        self.upkeep = Upkeep()
+        self.unswept = False  # the log's files may hold an old edition
+        self._current, self._rebuild, self._alarm = current, rebuild, _Alarm()
+        self._not_before = 0.0  # by the wall clock, after a chore has failed
+
+    def plan(self) -> None:
+        """After any change: set the alarm for the next chore."""
+        current = self._current
+        with current.writing:
+            if current.folder:
+                untidy = current.outdated or self.unswept or current.unsaved > self.upkeep.snapshot_after
+                due = 0 if untidy else self.upkeep.compaction_due(current.engine)
+                self._alarm.set(max(due, self._not_before), self._tend)
+
+    def hurry(self) -> None:
+        """Do not wait out an earlier failure."""
+        self._not_before = 0.0
+        self.plan()
+
+    def stop(self) -> None:
+        self._alarm.clear()
+
+    def tidy(self, retrained: bool = False) -> None:
+        """After an engine has been replaced, and before closing."""
+        if self._current.folder:
+            with self.forgiving("save a snapshot"):
+                self.checkpoint(retrained)
+            self.sweep()
+            self.plan()
+
+    def checkpoint(self, retrained: bool = False) -> None:
+        current = self._current
+        with current.chores:
+            with current.writing:
+                folder, covered, sequence = current.opened(), current.unsaved, current.engine.sequence
+                if not covered and (folder.snapshot.exists() or not sequence):
+                    return
+                copy = current.engine.snapshot(current.basis.edition, copy=True)
+                current.unsaved = 0.0
+            try:
+                copy.write(folder.snapshot)
+            except BaseException:
+                with current.writing:
+                    current.unsaved += covered
+                raise
+            current.saved = sequence
+            self.offer(retrained)
+
+    def offer(self, retrained: bool = False) -> None:
+        current = self._current
+        if current.folder and current.saved:
+            with self.forgiving("share the snapshot"):
+                current.folder.log.offer(current.folder.snapshot, current.basis, current.saved, retrained)
+
+    def sweep(self) -> None:
+        if folder := self._current.folder:
+            self.unswept = True
+            with self.forgiving("erase the old log"):
+                self.unswept = not folder.log.sweep()
+            if self.unswept:
+                self._not_before = time.time() + self.upkeep.retry_after
+
+    @contextmanager
+    def forgiving(self, chore: str, failure: type[Exception] = StoreError) -> Iterator[None]:
+        try:
+            yield
+        except failure as error:
+            trace = not isinstance(error, StoreError)
+            logger.warning("Could not %s, and will try again: %s", chore, error, exc_info=trace)
+            self._not_before = time.time() + self.upkeep.retry_after
+
+    def _tend(self) -> None:
+        """Do whatever is due, on the alarm's thread."""
+        current = self._current
+        with current.chores:
+            self._rebuild()
+            if current.folder and current.unsaved > self.upkeep.snapshot_after:
+                with self.forgiving("save a snapshot", Exception):
+                    self.checkpoint()
+            if self.unswept:
+                self.sweep()
+            with current.writing:
+                self._alarm.clear()
+                self.plan()
+
+
+class _Alarm:
     """Calls a function on a thread that exists only while a call is due. The caller keeps threads apart."""
 
     def __init__(self) -> None:

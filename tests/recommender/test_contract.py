@@ -115,6 +115,10 @@ def test_similar_is_filtered_or_refused(moderated):
     names, matrix = moderated.embeddings("users")
     assert (set(names), len(matrix), matrix.dtype) == (ALL_USERS - {"cook-4"}, len(names), np.float32)
     assert np.isfinite(matrix).all()
+    some, rows = moderated.embeddings("users", ids=[names[2], "no such", "cook-4", names[0]])
+    assert some == [names[2], names[0]]
+    assert np.array_equal(rows, matrix[[2, 0]])
+    assert moderated.embeddings("items", ids=[])[1].shape == (0, matrix.shape[1])
 
 
 def test_reasons_name_nothing_that_is_barred(moderated):

@@ -16,7 +16,8 @@ WRITING = {"interactions", "follows", "items", "actions", "events", "admin"}
 def routes(server):
     paths = server.get("/openapi.json")["paths"]
     found = [(method, path) for path, methods in paths.items() for method in methods]
-    others = [("get", "/openapi.json"), ("get", "/v1/map"), ("get", "/unlisted"), ("head", "/metrics")]
+    assert ("get", "/v1/map") in found
+    others = [("get", "/openapi.json"), ("get", "/unlisted"), ("head", "/metrics")]
     return [route for route in found if not route[1].startswith("/health/")] + others
 
 

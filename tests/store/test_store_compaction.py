@@ -83,7 +83,7 @@ def test_a_kill_at_any_step_loses_nothing_and_the_purge_is_finished(tmp_path, mo
         before = holdings(rec)
         with monkeypatch.context() as patch:
             patch.setattr(os, "fsync", lambda file: (copy(), sync(file)))
-            database = rec._keeper.opened().log._db
+            database = rec._keeper.current.opened().log._db
             database.set_trace_callback(lambda query: query.startswith(("COMMIT", "PRAGMA")) and copy())
             rec.compact()
             database.set_trace_callback(None)
@@ -188,7 +188,7 @@ def test_the_time_to_a_purge_runs_on_across_a_crash(tmp_path, monkeypatch, snaps
         deleted_at, first = rec._engine.erased_at, edition(crashed)
     monkeypatch.setattr("time.time", lambda: deleted_at + 24 * 3600)
     with Recommender.open(crashed) as rec:
-        eventually(lambda: edition(crashed) != first and not rec._keeper._unswept)
+        eventually(lambda: edition(crashed) != first and not rec._keeper.steward.unswept)
         assert traces(crashed) == set()
 
 
@@ -209,7 +209,7 @@ def test_a_sliding_window_keeps_memory_and_disk_flat(tmp_path):
                     for t in range(start, start + 2000)
                 ]
             )
-            eventually(lambda: not rec._engine.graph.expired and not rec._keeper._unswept)
+            eventually(lambda: not rec._engine.graph.expired and not rec._keeper.steward.unswept)
             sizes.append(
                 sum(path.stat().st_size for path in tmp_path.iterdir())
             )  # the snapshot is the memory

@@ -125,7 +125,8 @@ def test_a_stale_consumer_cannot_write(data):
     restore(data.parent / "backup.zip", data.parent / "restored")
     for path in (data, data.parent / "restored"):
         with Recommender.open(path) as rec:
-            assert (len(rec.history("ana")), rec._keeper.opened().log.cursors()) == (1, {"p": 1, "q": 1})
+            cursors = rec._keeper.current.opened().log.cursors()
+            assert (len(rec.history("ana")), cursors) == (1, {"p": 1, "q": 1})
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's limits on another process")

@@ -48,7 +48,7 @@ def seen(rec):
 
 
 def log_of(rec):
-    return rec._keeper.opened().log
+    return rec._keeper.current.opened().log
 
 
 def forbid_training(monkeypatch, unless=lambda: False):
@@ -91,7 +91,7 @@ def test_an_entry_that_commits_late_is_not_skipped(pair, replica, url, monkeypat
         assert inserted.wait(60)
         writes.append(pool.submit(quick.update, row("quick")))
         eventually(lambda: db.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchall())
-        watcher._keeper._follow()
+        watcher._keeper.follower._follow()
         assert seen(watcher) == seen(quick) == []
         assert not any(write.done() for write in writes)
         commit.set()
@@ -173,7 +173,7 @@ def test_one_replica_compacts_and_the_other_follows(replica, cluster, url, tmp_p
     compacting.clear()
     other.update(row("after"))
     eventually(lambda: not traces(tmp_path / "a") and not traces(tmp_path / "b"))
-    eventually(lambda: other._keeper._basis == one._keeper._basis and seen(one) == ["after"])
+    eventually(lambda: other._keeper.current.basis == one._keeper.current.basis and seen(one) == ["after"])
     assert not trained
     other.update([{"user_id": MALLORY, "item_id": "cook/2", "timestamp": START}])
     assert holdings(other)[0] == before[0]
@@ -206,7 +206,7 @@ def test_a_purge_that_is_due_everywhere_happens_once_and_leaves_no_byte(replica,
     assert in_the_database_s_files()
     replicas[1].delete_user("only-here-4e1")
     eventually(lambda: not in_the_database_s_files())
-    eventually(lambda: all(rec._keeper._basis == log_of(rec).head().basis for rec in replicas))
+    eventually(lambda: all(rec._keeper.current.basis == log_of(rec).head().basis for rec in replicas))
     assert [seen(rec) for rec in replicas] == [["bread"]] * 3
     assert len(adopted) == 1
 

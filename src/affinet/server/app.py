@@ -45,7 +45,7 @@ def application(service: Service) -> Starlette:
         Route("/openapi.json", describe),
         Route("/docs", docs),
         Mount("/static/docs", StaticFiles(directory=_DOCS)),
-        *dashboard.routes(service.recommender),
+        *dashboard.routes(),
     ]
     handlers = dict.fromkeys((HTTPException, InputError, ClientDisconnect, Exception), _refuse)
     app = Starlette(routes=routes, exception_handlers=handlers)

@@ -112,7 +112,7 @@ class Consumer:
 
     def __init__(self, kafka: Kafka, service: Service) -> None:
         self._kafka, self._service = kafka, service
-        folder = service.recommender._keeper.opened()
+        folder = service.keeper.current.opened()
         self._log, self._group = folder.log, _default_group(folder)
         self._haul = Haul(service.limits.body_bytes)
         self._cluster, self._cursors = "", dict[str, int]()  # as this consumer last saw them in the log

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec.structs import asdict
@@ -12,17 +12,16 @@ from starlette.responses import Response
 
 from affinet.base.errors import InputError
 from affinet.events import as_ids
-from affinet.graph.nodes import ITEM, USER
-from affinet.requests import known_of
+from affinet.recommender import Side
 from affinet.results import Recommendation
 from affinet.server import shapes
+from affinet.server.dashboard.atlas import Map
 from affinet.server.keys import Access
 from affinet.server.limits import MAX_ANSWER_BYTES, MAX_FILTERED, MAX_RESULTS
 from affinet.server.service import Service
 from affinet.server.wire import answer, from_body, tables_in
 from affinet.store.entries import Reject
 
-Side = Literal["users", "items"]
 _TURN = 4  # users of a long list who are served before other requests get their turn
 
 
@@ -106,12 +105,15 @@ async def _vectors(side: Side, service: Service, wanted: shapes.SomeUsers | shap
     ids = as_ids(wanted.user_id if isinstance(wanted, shapes.SomeUsers) else wanted.item_id, side)
 
     def look_up() -> list[shapes.Vector | None]:
-        with service.recommender._engine.reading() as engine:
-            known, nodes = known_of(engine.graph, ids, USER if side == "users" else ITEM)
-            vectors = dict(zip(known, engine.model.vectors(nodes).tolist(), strict=True))
+        known, rows = service.recommender.embeddings(side, ids)
+        vectors = dict(zip(known, rows.tolist(), strict=True))
         return [shapes.Vector(id_, vectors[id_]) if id_ in vectors else None for id_ in ids]
 
     return await service.slow_reads.run(look_up)
+
+
+async def _map(service: Service, _: shapes.Nothing) -> Any:
+    return await service.drawings.run(service.atlas.current)
 
 
 async def _export(service: Service, wanted: shapes.OneUser) -> Any:
@@ -119,7 +121,8 @@ async def _export(service: Service, wanted: shapes.OneUser) -> Any:
 
 
 async def _set_aside(service: Service, wanted: shapes.Latest) -> Any:
-    found = await service.log_reads.run(service.recommender._keeper.rejects, wanted.n)
+    log = service.keeper.current.opened().log
+    found = await service.log_reads.run(lambda: log.rejects(log.last, wanted.n))
 
     def shown(one: Reject) -> shapes.SetAside:
         body = None if one.body is None else one.body.decode(errors="backslashreplace")
@@ -204,6 +207,7 @@ OPERATIONS = [
              partial(_vectors, "items"), _VECTORS, shapes.SomeItems, {"item_id": ["post-7"]}),
     *_asking("/v1/vectors/users", "Users' vectors",
              partial(_vectors, "users"), _VECTORS, shapes.SomeUsers, {"user_id": ["ana"]}),
+    Operation("GET", "/v1/map", "The busiest users and items, laid out by their vectors", _map, Map),
     Operation("GET", "/v1/info", "Counts, settings, recent rates and jobs", _info, shapes.Info),
     Operation("GET", "/metrics", "Metrics for Prometheus", _metrics, str),
     _full("GET", "/v1/export", "All that is held on a user", _export, dict[str, Any], shapes.OneUser),

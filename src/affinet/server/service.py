@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
-from affinet.base.errors import StoreError
 from affinet.base.work import available_threads
 from affinet.events import TABLES, Batch, read_batch
-from affinet.recommender import Recommender
+from affinet.recommender import Recommender, keeper_of
 from affinet.requests import LIVE
+from affinet.server.dashboard.atlas import Atlas
 from affinet.server.jobs import Jobs
 from affinet.server.limits import Allowance, Limits
 from affinet.server.metrics import Metrics
@@ -47,19 +47,21 @@ class Service:
         self, recommender: Recommender, limits: Limits, metrics: Metrics, on_broken: Callable[[], None]
     ) -> None:
         self.recommender, self.limits, self.metrics = recommender, limits, metrics
+        self.keeper, self.atlas = keeper_of(recommender), Atlas(recommender)
         self.reads = Lane("reader", limits.waiting_reads, min(_READERS, available_threads()))
         self.slow_reads = Lane("slow-reader", limits.waiting_reads)
         self.log_reads = Lane("log-reader", limits.waiting_reads)  # they can take minutes
+        self.drawings = Lane("drawer", limits.waiting_reads)  # who waits gets the map that is being drawn
         self.read_bytes = Allowance(limits.held_bytes, 503, "too many requests are waiting")
         self.write_bytes = Allowance(limits.held_bytes, 429, "too many writes are waiting")
         self.jobs = Jobs(retrain=recommender.retrain, compact=recommender.compact)
         self._writes = Allowance(limits.waiting_writes, 429, "too many writes are waiting")
         self._checks = Lane("checker", limits.waiting_writes)
-        self._writer, self._on_broken = Writer(self._commit), on_broken
+        self._writer = Writer(recommender.apply)
         metrics.waiting.labels("reads").set_function(lambda: self.reads.places.taken)
         metrics.waiting.labels("writes").set_function(lambda: self._writes.taken)
-        metrics.cut_off.set_function(lambda: recommender._keeper.follower.failing)
-        recommender._keeper.on_torn = on_broken
+        metrics.cut_off.set_function(lambda: self.keeper.follower.failing)
+        self.keeper.current.on_torn = on_broken
 
     async def write(self, tables: Callable[[], dict[str, Any]], learn: bool = True) -> Accepted:
         """`tables` decodes the rows. That and their check happen off the event loop."""
@@ -72,25 +74,16 @@ class Service:
 
     def consume(self, batches: list[Batch], moves: Moves, rejects: list[Reject]) -> None:
         """Write what another thread has read from outside, together with how far it has read."""
-        self._writer.alone(batches, partial(self._commit, learn=True, moves=moves, rejects=rejects))
+        self._writer.alone(batches, partial(self.keeper.apply, learn=True, moves=moves, rejects=rejects))
         for batch in batches:
             self._count(batch)
 
     def close(self) -> None:
-        for part in (self.reads, self.slow_reads, self.log_reads, self._checks, self._writer, self.jobs):
+        lanes = self.reads, self.slow_reads, self.log_reads, self.drawings, self._checks
+        for part in (*lanes, self._writer, self.jobs):
             part.close()
 
     def _count(self, batch: Batch) -> None:
         for name in TABLES:
             if (rows := getattr(batch, name)) is not None:
                 self.metrics.acknowledged(name, len(rows))
-
-    def _commit(self, batches: list[Batch], learn: bool, **consumed: Any) -> None:
-        try:
-            (self.recommender._keeper if consumed else self.recommender).apply(batches, learn, **consumed)
-        except Exception:
-            try:
-                self.recommender.knows("")  # any read tells
-            except StoreError:
-                self._on_broken()
-            raise

@@ -20,7 +20,7 @@ class _Write(NamedTuple):
 class Writer:
     """Batches are checked before they come here, so one cannot spoil its group. Callers bound the queue."""
 
-    def __init__(self, commit: Callable[[list[Batch], bool], None]) -> None:
+    def __init__(self, commit: Callable[[list[Batch], bool], object]) -> None:
         self._commit, self._stamper = commit, Stamper()
         self._waiting: deque[_Write] = deque()
         self._thread = ThreadPoolExecutor(1, "affinet-writer")

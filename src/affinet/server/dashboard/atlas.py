@@ -15,8 +15,8 @@ from affinet.graph.eligibility import admitted
 from affinet.graph.graph import Graph
 from affinet.graph.nodes import ITEM, USER
 from affinet.graph.times import FOREVER
-from affinet.recommender import Recommender
-from affinet.requests import LIVE, Request, Resolved
+from affinet.recommender import Recommender, keeper_of
+from affinet.requests import Request, Resolved
 from affinet.server.dashboard import layout
 
 MAX_POINTS = 1500
@@ -60,13 +60,12 @@ class Atlas:
     """For one thread at a time. It shows only what a visitor could be recommended."""
 
     def __init__(self, recommender: Recommender) -> None:
-        self._recommender = recommender
+        self._keeper = keeper_of(recommender)
         self._map, self._drawn_from, self._fresh_until = Map(), (0, -1), 0.0
 
     def current(self) -> Map:
-        LIVE.set(True)
         started = monotonic()
-        with self._recommender._engine.reading() as engine:
+        with self._keeper.engine.reading() as engine:
             version = id(engine), engine.sequence  # Retraining swaps the engine.
             if version == self._drawn_from:
                 return self._map
