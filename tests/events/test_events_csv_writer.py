@@ -58,6 +58,12 @@ def test_affinet_and_pandas_get_the_text_back(texts):
     assert list(frame.replace(r"(^|[;\t\r\n])'", r"\1", regex=True)["text"]) == texts
 
 
+def test_an_id_of_our_own_file_may_look_like_merged_rows():
+    file = io.BytesIO()
+    write_csv(pa.table({"user_id": ["a,b\nc"], "item_id": ["d"]}), file)
+    assert pairs(io.BytesIO(file.getvalue())) == [("a,b\nc", "d")]
+
+
 @pytest.mark.parametrize(
     "content",
     ['user,item\n"\'007",b\n', "\ufeffuser,item\n'007,b\n", '\ufeff"user","item"\n"\'007","b"\n'],

@@ -58,6 +58,16 @@ def test_likely_accidents_are_named(write, caplog, table, content, warning):
     assert warning in caplog.text
 
 
+def test_a_byte_order_mark_is_dropped_only_at_the_start_of_a_row(write):
+    path = write('item_id,text\n# note\na,"one\n\ufefftwo"\n\ufeffb,\ufeffthree\n')
+    assert pairs(path, "items") == [("a", "one\n\ufefftwo"), ("b", "\ufeffthree")]
+    assert pairs(write("\ufeff1,2\n" * 2), columns=NAMES) == [("1", "2")] * 2
+
+
+def test_a_comment_as_wide_as_a_row_above_an_edge_list(write):
+    assert pairs(write("% sym unweighted\n1 2 5\n"), columns=[*NAMES, "_"]) == [("1", "2")]
+
+
 def test_uuids_are_ids(write):
     one = uuid.UUID(int=5)
     pq.write_table(pa.table({"user": pa.array([one.bytes], pa.uuid()), "item": [1]}), "t.parquet")

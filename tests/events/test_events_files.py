@@ -9,6 +9,7 @@ import re
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from events_support import refusal, swallows_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -114,6 +115,13 @@ def test_bad_files(write, name, content, message):
         rows(write(content, name))
 
 
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_strings_in_any_encoding(tmp_path, encoding):
+    path, encodings = tmp_path / "t.parquet", {"user_id": encoding, "item_id": encoding}
+    pq.write_table(pa.Table.from_pylist(SAMPLE), path, use_dictionary=False, column_encoding=encodings)
+    assert rows(path) == ROWS
+
+
 def test_a_missing_file_and_a_folder(tmp_path):
     for path in (tmp_path / "none.csv", tmp_path):
         with pytest.raises(InputError, match="cannot be read"):
@@ -158,7 +166,10 @@ def test_written_cells_come_back(tmp_path_factory, pairs, delimiter):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([("user_id", "item_id"), *pairs])
-    assert [tuple(row.values()) for row in rows(path)] == pairs
+    if any(swallows_rows(pair, delimiter) for pair in pairs):
+        assert "--no-quotes" in refusal(path)
+    else:
+        assert [tuple(row.values()) for row in rows(path)] == pairs
 
 
 @settings(derandomize=True, deadline=None, max_examples=400)
@@ -175,7 +186,7 @@ def test_any_text_reads_as_a_strict_parser_reads_it(tmp_path_factory, pieces):
         expected = [[]]
     if all(len(row) == len(expected[0]) and not "".join(row[2:]).strip() for row in expected):
         expected = [row[:2] for row in expected]  # Every row ends in delimiters.
-    if all(len(row) == 2 and all(row) for row in expected):
+    if all(len(row) == 2 and all(row) and not swallows_rows(row, ",") for row in expected):
         table = read_batch(path).interactions
         assert [list(row.values()) for row in (table.to_pylist() if table else [])] == expected
     else:

@@ -157,6 +157,8 @@ def test_numbers_as_text():
 def test_weights():
     assert weights([1, -2, None]) == [1, -2, None]
     assert weights([0.5, float("nan")]) == [0.5, None]
+    assert weights([1, 0.5, None]) == [1, 0.5, None]
+    assert weights([2**60, 0.5]) == [2**60, 0.5]
     assert weights([" 1e2 ", 2, Decimal("0.5"), "", "NULL"]) == [100, 2, 0.5, None, None]
 
 

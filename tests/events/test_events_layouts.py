@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from events_support import pairs, read, refusal
+from events_support import pairs, read, refusal, swallows_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -39,6 +39,7 @@ NAMES = ["user_id", "item_id", "timestamp"]
         HEADER + BODY.replace("\n", ",\n"),
         HEADER.replace("\n", ",\n") + BODY,
         HEADER + BODY.replace("\n", "\n\ufeff" + HEADER),
+        (HEADER + BODY.replace("\n", "\n" + HEADER)).replace("user_id", "user_id "),
         '"User\nID",ItemId,DateTime\n' + BODY,
         "userId,movieId,ts\n" + BODY,
         "user_id:token\titem_id:token\ttimestamp:float\n" + BODY.replace(",", "\t"),
@@ -329,9 +330,12 @@ def test_an_encoding_shows_late_in_a_file(write, monkeypatch):
 cells = st.text('a7é ,;|#:"\r\n', min_size=1, max_size=6).filter(str.strip)
 
 
+ids = cells.filter(lambda cell: not any(swallows_rows([cell], delimiter) for delimiter in ",;|"))
+
+
 @settings(max_examples=200)
 @given(
-    st.lists(st.tuples(cells, cells), min_size=1, max_size=8),
+    st.lists(st.tuples(ids, cells), min_size=1, max_size=8),
     st.sampled_from(",;|"),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
@@ -339,11 +343,11 @@ cells = st.text('a7é ,;|#:"\r\n', min_size=1, max_size=6).filter(str.strip)
 )
 def test_rows_and_lines_survive_any_block_size(written, delimiter, encoding, quoting, size):
     text = io.StringIO(newline="")
-    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("userId", "itemId"), *written])
+    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("itemId", "text"), *written])
     good = text.getvalue()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(streams, "BLOCK_BYTES", size)
         patch.setattr("affinet.events.sources.delimited._FIRST_LINES", 1)
-        assert pairs(io.BytesIO(good.encode(encoding)), comments="keep") == written
-        message = refusal(io.BytesIO(f"{good}a{delimiter}\n".encode(encoding)), comments="keep")
+        assert pairs(io.BytesIO(good.encode(encoding)), "items", comments="keep") == written
+        message = refusal(io.BytesIO(f"{good}{delimiter}a\n".encode(encoding)), "items", comments="keep")
     assert f"line {len(good.splitlines()) + 1}: item_id is missing" in message

@@ -70,6 +70,29 @@ def test_other_forms_skip_too(write, form):
     assert [json.loads(row["row"]) for row in rejected("out/actions.rejects.csv")] == rows[::2]
 
 
+@pytest.mark.parametrize(("form", "place"), [("dicts", "row"), ("json", "row"), ("jsonl", "line")])
+def test_values_that_are_not_objects_are_skipped(write, form, place):
+    rows = [{"user": "a", "item": "b"}, 7, {"user": "c"}, None, ["d", "e"], {"user": "f", "item": "g"}]
+    text = json.dumps(rows) if form == "json" else "\n".join(map(json.dumps, rows))
+    source = rows if form == "dicts" else write(text, f"t.{form}")
+    assert f"{place} 2: 7 is not a mapping" in refusal(source)
+    assert pairs(source, skip_bad=True) == [("a", "b"), ("f", "g")]
+    assert [(row["place"], json.loads(row["row"])) for row in rejected()] == [
+        (f"{place} {number}", rows[number - 1]) for number in (2, 3, 4, 5)
+    ]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "merged", ['"a,b,1\nc,d,2\ne",f,3', 'a,"b,1\nc,d,2\ne,f",3', 'a,b,"1\nc,d,2\ne,f,3"']
+)
+def test_stray_quotes_do_not_merge_rows(write, merged, ending):
+    path = write(f'user,item,time\n{merged}\n"two\nlines","x,y",4\n'.replace("\n", ending))
+    assert "line 2: stray quotes join 3 lines" in refusal(path)
+    assert pairs(path, skip_bad=True) == [(f"two{ending}lines", "x,y")]
+    assert [row["row"] for row in rejected()] == [merged.replace("\n", ending)]
+
+
 def test_a_truncated_file_is_not_a_bad_row(write):
     packed = gzip.compress((GOOD + "".join(f"{n},b,1706693400,1\n" for n in range(999))).encode())
     assert "ended before" in refusal(write(packed[:-100]), skip_bad=True)
@@ -82,7 +105,17 @@ def test_compression_bombs(write, unit):
     assert "compression bomb" in message or "longer than 32 MiB" in message
 
 
-def test_a_parquet_file_that_repeats_one_long_value(write):
-    text = pa.DictionaryArray.from_arrays([0] * 100_000, ["x" * 1_000_000])
-    pq.write_table(pa.table({"item_id": range(100_000), "text": text}), "t.parquet", store_schema=False)
+@pytest.mark.parametrize("column", ["text", "tags"])
+@pytest.mark.parametrize("first", [0, None])
+def test_a_parquet_file_that_repeats_one_long_value(write, column, first):
+    cells = pa.DictionaryArray.from_arrays([first] + [0] * 99_999, ["x" * 1_000_000])
+    cells = pa.ListArray.from_arrays(range(100_001), cells) if column == "tags" else cells
+    pq.write_table(pa.table({"item_id": range(100_000), column: cells}), "t.parquet", store_schema=False)
+    assert "compression bomb" in refusal("t.parquet", "items")
+
+
+def test_a_parquet_file_whose_values_share_one_long_prefix(write, monkeypatch):
+    monkeypatch.setattr("affinet.events.sources.parquet._FREE_BYTES", 1 << 20)
+    table = pa.table({"item_id": ["x" * 4000] * 5000})
+    pq.write_table(table, "t.parquet", use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY")
     assert "compression bomb" in refusal("t.parquet", "items")

@@ -39,6 +39,7 @@ def column(values):
         "2024/1/31 9:30",
         "20240131T093000Z",
         datetime(2024, 1, 31, 9, 30),
+        datetime.fromisoformat("2024-01-31T10:30+01:00"),
         np.datetime64("2024-01-31T09:30"),
         pd.Timestamp("2024-01-31 10:30", tz="Europe/Paris"),
     ],

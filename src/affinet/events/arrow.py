@@ -35,10 +35,31 @@ def reader(data: bytes | bytearray) -> pa.BufferReader:
     return pa.BufferReader(buffer)
 
 
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # Combining always copies.
+
+
+def _offsets(column: pa.Array) -> npt.NDArray[np.int64]:
+    return np.frombuffer(column.buffers()[1], np.int64, len(column) + 1, column.offset * 8)
+
+
 def lengths(column: pa.Array) -> npt.NDArray[np.int64]:
     """Return each cell's size: bytes for `STRING`, members for `STRINGS`."""
-    offsets = np.frombuffer(column.buffers()[1], np.int64, len(column) + 1, column.offset * 8)
+    offsets = _offsets(column)
     return offsets[1:] - offsets[:-1]
+
+
+def content(column: pa.Array) -> bytes:
+    """Return the cells of a `STRING` column end to end."""
+    offsets = _offsets(column)
+    return column.buffers()[2][offsets[0] : offsets[-1]].to_pybytes()
+
+
+def first(column: pa.Array, chosen: Mask) -> Any:
+    """Return the first of the chosen cells, or None."""
+    return column[int(chosen.argmax())].as_py() if chosen.any() else None
 
 
 def _bits(buffer: pa.Buffer, column: pa.Array) -> Mask:
@@ -80,6 +101,8 @@ def from_numbers(values: npt.NDArray[Any], kind: pa.DataType, valid: Mask | None
 
 def only(column: pa.Array, keep: Mask) -> pa.Array:
     """Return `column` with null wherever `keep` is false."""
+    if keep.all():
+        return column
     return compute().if_else(from_mask(keep), column, pa.nulls(len(column), column.type))
 
 
@@ -89,11 +112,13 @@ def matches(column: pa.Array, pattern: str) -> Mask:
 
 
 def among(column: pa.Array, words: Iterable[str]) -> Mask:
-    return flags(compute().is_in(column, pa.array(list(words), STRING)))
+    words = list(words)
+    if not holds(column, *{word.encode()[:1] for word in words}):
+        return np.zeros(len(column), np.bool_)
+    return flags(compute().is_in(column, pa.array(words, STRING)))
 
 
 def holds(column: pa.Array, *pieces: bytes) -> bool:
     """Say whether a `STRING` column's bytes include any piece: a quick test before an exact one."""
-    offsets = np.frombuffer(column.buffers()[1], np.int64, len(column) + 1, column.offset * 8)
-    data = column.buffers()[2][offsets[0] : offsets[-1]].to_pybytes()
+    data = content(column)
     return any(piece in data for piece in pieces)

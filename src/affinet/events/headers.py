@@ -8,7 +8,7 @@ from typing import NamedTuple
 from affinet.base.errors import InputError
 from affinet.events.problems import listed, show
 from affinet.events.reading import Reading
-from affinet.events.schema import ROLES, SCHEMAS
+from affinet.events.schema import ROLES, SCHEMAS, Role
 from affinet.events.table import option
 
 _PEOPLE = "user uid user_name customer_id member_id visitor_id reviewer_id account_id person_id profile_id"
@@ -89,9 +89,10 @@ class Match(NamedTuple):
     positions: dict[str, tuple[int, ...]]
     ignored: list[object]
 
-
-def is_known(header: object, reading: Reading) -> bool:
-    return bool(recognised([header], reading))
+    @property
+    def roles(self) -> dict[int, Role]:
+        """By position."""
+        return {at: ROLES[column] for column, positions in self.positions.items() for at in positions}
 
 
 def recognised(headers: Sequence[object], reading: Reading) -> set[str]:

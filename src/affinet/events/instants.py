@@ -23,6 +23,7 @@ TICKS_PER_SECOND = (1, 10**3, 10**6, 10**9)
 NOT_A_DATE = "is not a date"
 OUT_OF_RANGE = "is outside the years 1 to 9999"
 USE_ISO = "write dates year first, as in 2024-01-31 or 2024-01-31T09:30:00Z"
+UNREAD = f"{NOT_A_DATE}: use epoch numbers, or {USE_ISO}"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
@@ -43,7 +44,7 @@ _YEAR_FIRST = re.compile(
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}\b", re.ASCII)
 
 
-def parse_number(text: str) -> int | float | None:
+def _parse_number(text: str) -> int | float | None:
     """Return the number that `text` spells, or None. Whole numbers keep every digit."""
     if len(text) < 20 and text.isascii() and text.isdigit():
         return int(text)
@@ -61,7 +62,7 @@ def parse_date(text: str) -> int:
         year, month, day, hour, rest, zone = match.groups("")
         text = f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest}{zone}"
     try:
-        return _from_datetime(datetime.fromisoformat(text))
+        return from_datetime(datetime.fromisoformat(text))
     except ValueError:
         raise ValueError(NOT_A_DATE) from None
 
@@ -69,7 +70,7 @@ def parse_date(text: str) -> int:
 def _why_unread(text: str) -> str:
     match = _YEAR_LAST.match(text)
     if not match:
-        return f"{NOT_A_DATE}: use epoch numbers, or {USE_ISO}"
+        return UNREAD
     low, high = sorted(map(int, match.groups()))
     if not (1 <= low <= 12 and high <= 31):
         return NOT_A_DATE
@@ -78,7 +79,7 @@ def _why_unread(text: str) -> str:
     return f"is not an ISO 8601 date: {USE_ISO}"
 
 
-def _from_datetime(moment: datetime) -> int:
+def from_datetime(moment: datetime) -> int:
     return (moment - (_NAIVE_EPOCH if moment.utcoffset() is None else _EPOCH)) // _MICROSECOND
 
 
@@ -90,7 +91,7 @@ def _from_epoch(number: int | float) -> int:
 
 
 def time_text(value: object) -> str:
-    """Return any kind of time as text that `parse_number` or `parse_date` reads."""
+    """Return any kind of time as text that spells a number or an ISO 8601 date."""
     if isinstance(value, str):
         return value
     if isinstance(value, date):
@@ -108,7 +109,7 @@ def _to_micros(value: object) -> int:
     if type(value) is int or type(value) is float:
         return _from_epoch(value)
     text = time_text(value).strip()
-    number = None if text[4:5] == "-" and text[3].isdigit() else parse_number(text)
+    number = None if text[4:5] == "-" and text[3].isdigit() else _parse_number(text)
     return parse_date(text) if number is None else _from_epoch(number)
 
 

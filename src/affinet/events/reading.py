@@ -55,11 +55,11 @@ class Reading:
         """Stop at a question about the whole column, which skipping rows would not answer."""
         raise CellError(int(doubtful.argmax()), cause)
 
-    def reject_line(self, file: str, line: int, cause: str, text: str) -> None:
-        """Report a line that could not be split into cells."""
+    def reject_whole(self, file: str, place: str, cause: str, text: str) -> None:
+        """Report a line or a value that does not become a row of cells."""
         if not self.options.skip_bad:
-            raise InputError(f"{file} line {line}: {cause}")
-        self.rejects.append(Reject(file, f"line {line}", cause, text))
+            raise InputError(f"{file} {place}: {cause}")
+        self.rejects.append(Reject(file, place, cause, text))
 
     def note(self, understood: str) -> None:
         """Add to the summary of a file."""

@@ -4,23 +4,28 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
 Cells: TypeAlias = list[Any] | pa.Array | pa.ChunkedArray
+Lines: TypeAlias = range | npt.NDArray[np.int64]
 
 
 def row_number(row: int) -> str:
     return f"row {row + 1}"
 
 
-def numbered(word: str, numbers: Sequence[int]) -> Callable[[int], str]:
+def numbered(word: str, numbers: Lines) -> Callable[[int], str]:
     """Return a `locate` that holds on to nothing but `numbers`."""
     return lambda row: f"{word} {numbers[row]}"
 
 
-def as_json(row: Mapping[Any, Any]) -> str:
+def as_json(row: object) -> str:
     """Return the text of a row that was never written as a line."""
-    return json.dumps({str(key): value for key, value in row.items()}, ensure_ascii=False, default=str)
+    if isinstance(row, Mapping):
+        row = {str(key): value for key, value in row.items()}
+    return json.dumps(row, ensure_ascii=False, default=str)
 
 
 def cell(cells: Cells, row: int) -> Any:

@@ -6,16 +6,16 @@ the time of day. A column of mixed types becomes text instead, which loses nothi
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from affinet.events.arrow import STRING, STRINGS
+from affinet.events.arrow import STRING, STRINGS, whole
 from affinet.events.ids import id_text
-from affinet.events.instants import time_text
+from affinet.events.instants import from_datetime, time_text
 from affinet.events.reading import Reading
 from affinet.events.rules.tags import SEPARATOR, split_tags
 from affinet.events.schema import Action, Role
@@ -31,15 +31,12 @@ def to_arrow(cells: Cells, role: Role, reading: Reading) -> pa.Array:
     """Return `cells` as `STRING`, int64 or float64; or as timestamps or `STRINGS` for those roles."""
     if isinstance(cells, list):
         return _from_objects(cells, role, reading)
-    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks == 1:
-        cells = cells.chunk(0)  # Combining would copy it.
     if pa.types.is_dictionary(cells.type) and cells.type.value_type != pa.string_view():
         cells = cells.cast(cells.type.value_type)
     plain = _plain_type(cells.type, role)
     if plain is not None:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            column = cells if cells.type == plain else cells.cast(plain)
-            return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+            return whole(cells if cells.type == plain else cells.cast(plain))
     if cells.type == pa.float32():
         # As numpy scalars, which remember how few digits they hold.
         return _from_objects(list(cells.to_numpy(zero_copy_only=False)), role, reading)
@@ -67,10 +64,14 @@ def _plain_type(kind: pa.DataType, role: Role) -> pa.DataType | None:
 def _from_objects(values: list[Any], role: Role, reading: Reading) -> pa.Array:
     kinds = set(map(type, values))
     kinds.discard(_NULL)
+    if role is Role.WEIGHT and kinds == {int, float}:  # As JSON gives 1 and 0.5
+        kinds = {float}
     kind = kinds.pop() if len(kinds) == 1 else None
+    if kind is datetime and role is Role.TIME:
+        return pa.array([moment and from_datetime(moment) for moment in values], pa.timestamp("us"))
     # Floats in a text column are not ids, so they skip the rule that they be whole.
     if kind in _UNIFORM and (kind is not float or role is not Role.TEXT):
-        with suppress(OverflowError, UnicodeEncodeError):
+        with suppress(OverflowError, UnicodeEncodeError, pa.ArrowInvalid):
             return pa.array(values, _UNIFORM[kind])
     convert = _CONVERTERS[role]
     converted: list[object] = []

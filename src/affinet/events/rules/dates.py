@@ -14,8 +14,8 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from affinet.events.arrow import Mask, compute, numbers
-from affinet.events.instants import DAY, NOT_A_DATE, SECOND, USE_ISO
+from affinet.events.arrow import Mask, compute, content, lengths, numbers
+from affinet.events.instants import DAY, NOT_A_DATE, SECOND, UNREAD
 from affinet.events.reading import Reading
 from affinet.events.rules.decimals import NULL_WORDS
 from affinet.events.table import option
@@ -23,7 +23,6 @@ from affinet.events.table import option
 Micros = npt.NDArray[np.int64]
 
 INVALID = np.iinfo(np.int64).min
-UNREAD = f"{NOT_A_DATE}: use epoch numbers, or {USE_ISO}"
 
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -114,9 +113,7 @@ def _shapes(column: pa.Array) -> Iterator[tuple[str, Micros, npt.NDArray[np.uint
     """Yield a shape, rows that have it, and their bytes as a matrix. Earlier rows' shapes come first."""
     for start in range(0, len(column), _SLICE):
         cells = column.slice(start, _SLICE).fill_null("")
-        offsets = np.frombuffer(cells.buffers()[1], np.int64, len(cells) + 1, cells.offset * 8)
-        data = cells.buffers()[2][offsets[0] : offsets[-1]].to_pybytes()
-        offsets = offsets - offsets[0]
+        data, offsets = content(cells), np.cumsum(np.append(0, lengths(cells)))
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data.lower().translate(_TO_SHAPE))]
         shapes = compute().dictionary_encode(pa.Array.from_buffers(pa.large_binary(), len(cells), buffers))
         codes = numbers(shapes.indices, np.int32)

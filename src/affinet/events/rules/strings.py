@@ -6,7 +6,19 @@ import shlex
 import numpy as np
 import pyarrow as pa
 
-from affinet.events.arrow import STRING, among, from_numbers, given, holds, lengths, matches, numbers, only
+from affinet.events.arrow import (
+    STRING,
+    among,
+    compute,
+    first,
+    from_numbers,
+    given,
+    holds,
+    lengths,
+    matches,
+    numbers,
+    only,
+)
 from affinet.events.ids import NOT_AN_ID, ROUNDED, exact_below
 from affinet.events.problems import show
 from affinet.events.reading import Reading
@@ -18,12 +30,12 @@ SPREADSHEET_ROUNDED = (
     f"with the column as text, or pass {option('keep_ids')}"
 )
 
-_WITH_POINT = re.compile(r"\d+\.0")
+_WITH_POINT = r"^\d+\.0$"
 _WITH_EXPONENT = r"^\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)$"
 _NAMING = ("user_id", "item_id", "target_id", "author_id")
 _NULL_LIKE = ("NULL", "null", "NA", "N/A", "n/a", "None", "nan", "NaN")
 _ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!")
-_MARKED = re.compile(r"""(?:="|')(.+?)["']?""")
+_MARKED = r"""^(?:="|')(.+?)["']?$"""
 _SAMPLE = 1000
 
 
@@ -71,7 +83,7 @@ def without_null_words(column: pa.Array, reading: Reading) -> pa.Array:
         absent |= spelled
     if not absent.any():
         return column
-    reading.note(f"{show(column[int(absent.argmax())].as_py())} is no {reading.column}")
+    reading.note(f"{show(first(column, absent))} is no {reading.column}")
     return only(column, ~absent)
 
 
@@ -80,18 +92,20 @@ def check_typed_ids(file: str, column: pa.Array, reading: Reading) -> None:
     suspect = not reading.options.keep_ids and holds(column, b"+")
     if suspect and (rounded := matches(column, _WITH_EXPONENT)).any():
         reading.ask(rounded, SPREADSHEET_ROUNDED)
-    ids = [cell for cell in column[:_SAMPLE].to_pylist() if cell]
+    ids = column.drop_null()[:_SAMPLE]
 
     def warn(topic: str, cell: str, remark: str) -> None:
         reading.warn(f"{reading.column} {topic}", f"{file}: {reading.column} {show(cell)} {remark}")
 
-    if ids and all(map(_WITH_POINT.fullmatch, ids)):
-        warn("point", ids[0], f"is kept as typed, and differs from {show(ids[0][:-2])}.")
-    elif padded := next((cell for cell in ids if cell != cell.strip()), None):
+    if not len(ids):
+        return
+    if matches(ids, _WITH_POINT).all():
+        pointed = ids[0].as_py()
+        warn("point", pointed, f"is kept as typed, and differs from {show(pointed[:-2])}.")
+    elif padded := first(ids, lengths(compute().utf8_trim_whitespace(ids)) < lengths(ids)):
         warn("spaces", padded, f"keeps its spaces, and differs from {show(padded.strip())}.")
-    elif marked := next(filter(None, map(_MARKED.fullmatch, ids)), None):
+    elif marked := re.match(_MARKED, first(ids, matches(ids, _MARKED)) or ""):
         warn("quotes", marked[0], f"keeps its quotes, and differs from {show(marked[1])}.")
-    if reading.options.null is None and (odd := among(column, _NULL_LIKE + _ERRORS)).any():
-        word = column[int(odd.argmax())].as_py()
+    if reading.options.null is None and (word := first(column, among(column, _NULL_LIKE + _ERRORS))):
         advice = f"If it means that there is none, pass {option('null', shlex.quote(word))}."
         warn("null", word, f"is kept as typed. {advice}")

@@ -11,6 +11,7 @@ from affinet.events.arrow import (
     STRING,
     STRINGS,
     compute,
+    first,
     from_mask,
     from_numbers,
     given,
@@ -92,7 +93,7 @@ def read_tags(column: pa.Array, reading: Reading) -> pa.Array:
 def _split(column: pa.Array, reading: Reading) -> pa.Array:
     if not holds(column, b"[", b"{"):
         if reading.from_file and holds(column, b",") and not holds(column, SEPARATOR.encode()):
-            cell = show(column[int(matches(column, ",").argmax())].as_py())
+            cell = show(first(column, matches(column, ",")))
             advice = f"For several, write a{SEPARATOR}b or [a, b]."
             reading.warn(f"{reading.column} commas", f"{cell} is read as one of {reading.column}. {advice}")
         return compute().split_pattern(column, SEPARATOR).cast(STRINGS)

@@ -19,12 +19,13 @@ from affinet.events.instants import (
     TICKS_PER_SECOND,
     UNIT_BOUNDS,
     UNIT_NAMES,
+    UNREAD,
     USE_ISO,
     parse_date,
 )
 from affinet.events.problems import warn_once
 from affinet.events.reading import Reading
-from affinet.events.rules.dates import INVALID, UNREAD, Micros, from_calendar, read_dates
+from affinet.events.rules.dates import INVALID, Micros, from_calendar, read_dates
 from affinet.events.rules.decimals import plain_numbers
 from affinet.events.table import option
 

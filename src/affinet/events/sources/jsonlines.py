@@ -3,19 +3,22 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from affinet.base.errors import InputError
-from affinet.events.problems import show
 from affinet.events.reading import Reading
-from affinet.events.source import Source, numbered
+from affinet.events.source import Lines, Source, numbered
 from affinet.events.sources.frames import from_rows
 from affinet.events.sources.streams import NAME_THE_ENCODING, Block
 
 LOOKS_LIKE_JSON = re.compile(rb'\s*(\{\s*"|\[\s*[{\]])')
+
+_DECODER = msgspec.json.Decoder()
 
 
 class _BadJSON(Exception):
@@ -27,43 +30,45 @@ def from_json(name: str, blocks: Iterator[Block], reading: Reading) -> Iterator[
     first = next(blocks)
     if first.data[:1024].lstrip().startswith(b"["):
         try:
-            yield from_rows(name, _decode(b"".join(block.data for block in chain([first], blocks))))
+            yield from_rows(name, _decode(b"".join(block.data for block in chain([first], blocks))), reading)
         except _BadJSON as error:
             raise InputError(f"{name} line {error.line}: {error.cause}") from None
         return
     keys: dict[object, None] = {}
     for block in chain([first], blocks):
-        rows, lines = _objects(name, block, reading)
-        source = from_rows(name, rows, numbered("line", lines), keys)
+        rows, lines = _values(name, block, reading)
+        source = from_rows(name, rows, reading, numbered("line", lines), keys)
         keys = dict.fromkeys(source.headers)
         yield source
 
 
-def _objects(name: str, block: Block, reading: Reading) -> tuple[list[Any], Any]:
-    rows, lines = [], []
-    for number, line in enumerate(block.data.splitlines(), block.line):
+def _values(name: str, block: Block, reading: Reading) -> tuple[list[Any], Lines]:
+    """Return the value on each line that has one, and the numbers of those lines."""
+    texts, rows, lines = block.data.splitlines(), [], []
+    with suppress(msgspec.DecodeError, ValueError, RecursionError):
+        return list(map(_DECODER.decode, texts)), range(block.line, block.line + len(texts))
+    for number, line in enumerate(texts, block.line):
         if not line or line.isspace():
             continue
         try:
             row = _decode(line)
-            if not isinstance(row, dict):
-                raise _BadJSON(f"{show(row)} is not a mapping of columns to values")
         except _BadJSON as error:
             if line.startswith((b"#", b"//")):
                 reading.passed["comment line"] += 1
             else:
-                reading.reject_line(name, number, error.cause, line.decode(errors="surrogateescape"))
+                reading.reject_whole(
+                    name, f"line {number}", error.cause, line.decode(errors="surrogateescape")
+                )
             continue
         rows.append(row)
         lines.append(number)
-    unbroken = lines and lines[-1] - lines[0] == len(lines) - 1
-    return rows, range(lines[0], lines[-1] + 1) if unbroken else lines
+    return rows, np.array(lines, np.int64)
 
 
 def _decode(data: bytes) -> Any:
     try:
         try:
-            return msgspec.json.decode(data)
+            return _DECODER.decode(data)
         except msgspec.DecodeError:
             # Slower, but it takes the NaN that Python programs write, and its errors have a position.
             return json.loads(data.decode("utf-8-sig"))

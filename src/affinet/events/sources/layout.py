@@ -50,6 +50,17 @@ class Layout(NamedTuple):
     padded: bool
     headers: list[str]
     start: int  # How many lines come before the rows
+    one_line: tuple[int, ...] = ()  # Where ids, times and weights are, which have no use for a line break
+
+    @property
+    def named(self) -> int:
+        """The position of the first header that is not empty."""
+        return next(position for position, header in enumerate(self.headers) if header)
+
+    @property
+    def separator(self) -> str:
+        """The delimiter as the file has it."""
+        return self.delimiter.replace(DOUBLE_COLON, "::")
 
 
 def split_sample(lines: list[str], skip: int, quotes: bool) -> dict[str, list[Row]]:

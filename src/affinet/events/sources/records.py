@@ -1,12 +1,11 @@
 """The strict reader of delimited text, which says what each irregular line is."""
 
-import codecs
 import csv
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 
 from affinet.base.errors import InputError
@@ -14,7 +13,8 @@ from affinet.events.arrow import STRING
 from affinet.events.headers import match
 from affinet.events.problems import counted, show
 from affinet.events.reading import Reading
-from affinet.events.schema import ROLES, Role
+from affinet.events.schema import Role
+from affinet.events.source import Lines
 from affinet.events.sources.layout import DOUBLE_COLON, Layout, cell_reader
 from affinet.events.sources.streams import NAME_THE_ENCODING, Block
 from affinet.events.table import option
@@ -30,9 +30,12 @@ _DECORATION = re.compile(r"(?=.*---)(?:[-:= ]*[+|])+[-:= ]*|\(\d+ rows?( affecte
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-def header_words(layout: Layout) -> set[str]:
-    """Return the cells that a header could start with, where files have been joined."""
-    return {mark + header for header in layout.headers if header for mark in ("", "\ufeff")}
+class Rows(NamedTuple):
+    """A block's columns, each row's line, and the end of the block if a quoted cell is open there."""
+
+    columns: list[pa.Array]
+    lines: Lines
+    rest: Block
 
 
 def is_lone_remark(cells: list[str], reading: Reading) -> bool:
@@ -47,18 +50,16 @@ class Records:
     def __init__(self, name: str, layout: Layout, reading: Reading) -> None:
         self.started = False  # Whether the file has had a row yet
         self._name, self._layout, self._reading = name, layout, reading
-        self._width, self._words = len(layout.headers), header_words(layout)
-        self._named = next(position for position, header in enumerate(layout.headers) if header)
-        positions = match(name, layout.headers, reading).positions
-        self._text_first = any(0 in positions[column] for column in positions if ROLES[column] is Role.TEXT)
+        self._width, self._named = len(layout.headers), layout.named
+        self._words = set(filter(None, layout.headers))
+        self._text_first = match(name, layout.headers, reading).roles.get(0) is Role.TEXT
         self._lines: list[str] = []
         self._next = self._first_line = 0
         self._ran_out = False
 
-    def read(self, block: Block, last: bool) -> tuple[list[pa.Array], npt.NDArray[np.int64], Block]:
-        """Return the columns, each row's line, and the end of the block if a quoted cell is open there."""
+    def read(self, block: Block, last: bool) -> Rows:
         raw = block.data.splitlines(keepends=True)
-        self._lines = [line.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape") for line in raw]
+        self._lines = [line.decode(errors="surrogateescape") for line in raw]
         self._next, self._first_line = 0, block.line
         columns: list[list[str | None]] = [[] for _ in range(self._width)]
         lines = []
@@ -69,7 +70,7 @@ class Records:
                 for column, cell in zip(columns, cells, strict=False):
                     column.append(cell or None)
         rest = Block(block.line + self._next, b"".join(raw[self._next :]))
-        return [pa.array(column, STRING) for column in columns], np.array(lines, np.int64), rest
+        return Rows([pa.array(column, STRING) for column in columns], np.array(lines, np.int64), rest)
 
     def _feed(self) -> Iterator[str]:
         while self._next < len(self._lines):
@@ -91,7 +92,8 @@ class Records:
         """Yield where each record starts, and its cells. `_next` is then where it ends."""
         layout, parser = self._layout, None
         while (start := self._next) < len(self._lines):
-            line = self._lines[start]
+            # Where files were joined, each may start with a byte order mark. Within a cell, it is text.
+            line = self._lines[start] = self._lines[start].removeprefix("\ufeff")
             if line.startswith(("#", "%")) and self._is_comment(start, line):
                 self._reading.passed["comment line"] += 1
                 self._next += 1
@@ -143,7 +145,7 @@ class Records:
         line = self._lines[start]
         if not any(map(str.strip, cells)):
             return False
-        if (len(cells) == 1 or "---" in line or line[0] == "(") and _DECORATION.fullmatch(line.strip()):
+        if (len(cells) == 1 or "---" in line or line.startswith("(")) and _DECORATION.fullmatch(line.strip()):
             return False
         if len(cells) != self._width:
             return self._reject(start, self._ragged(start, len(cells)))
@@ -151,7 +153,8 @@ class Records:
             self._reading.passed["repeated header"] += 1
             return False
         if self._next - start > 1:
-            self._check_not_merged(start)
+            if merged := self._merged(start, cells):
+                return self._reject(start, merged)
             line = "".join(cells)
         if not line.isascii() and (damage := _UNDECODED.search(line)):
             return self._reject(start, f"byte 0x{ord(damage[0]) & 255:02x} is not UTF-8: {NAME_THE_ENCODING}")
@@ -166,8 +169,8 @@ class Records:
             )
         return names == self._layout.headers
 
-    def _check_not_merged(self, start: int) -> None:
-        """In a file that never quotes, two stray quotes would swallow the rows between them."""
+    def _merged(self, start: int, cells: list[str]) -> str | None:
+        """Two stray quotes in one column swallow the rows between them. Return the cause if they have."""
         lines = self._lines[start : self._next]
         seldom_quoted = self._layout.delimiter in ("\t", DOUBLE_COLON) and self._width > 1
         if seldom_quoted and all(len(self._split(line)) == self._width for line in lines):
@@ -175,9 +178,17 @@ class Records:
                 f"{self._name} line {self._first_line + start}: a quote joins {len(lines)} lines that "
                 f"each look like a row: if they are rows, pass {_NO_QUOTES}; if not, save it as CSV"
             )
+        for cell in (cells[position] for position in self._layout.one_line):
+            # The end of one row and the start of another have a whole row's delimiters between them.
+            if ("\n" in cell or "\r" in cell) and cell.count(self._layout.separator) >= self._width - 1:
+                return (
+                    f"stray quotes join {len(lines)} lines into the cell {show(cell)}: remove them, or pass "
+                    f"{_NO_QUOTES}. If the cell is meant, use JSON Lines or Parquet"
+                )
+        return None
 
     def _ragged(self, start: int, count: int) -> str:
-        delimiter = self._layout.delimiter.replace(DOUBLE_COLON, "::")
+        delimiter = self._layout.separator
         cause = (
             f"{show(self._lines[start].rstrip())} has {counted(count, 'cell')}, "
             f"but the header {show(delimiter.join(self._layout.headers))} has {self._width}"
@@ -186,5 +197,5 @@ class Records:
 
     def _reject(self, start: int, cause: str) -> bool:
         text = "".join(self._lines[start : self._next]).rstrip("\r\n")
-        self._reading.reject_line(self._name, self._first_line + start, cause, text)
+        self._reading.reject_whole(self._name, f"line {self._first_line + start}", cause, text)
         return False

@@ -8,6 +8,8 @@ from itertools import islice
 from statistics import median
 from typing import IO, Any, NamedTuple
 
+import numpy as np
+
 from affinet.base.errors import InputError
 from affinet.events.compression import CODECS
 from affinet.events.problems import show
@@ -73,7 +75,12 @@ def unpacked(name: str, file: IO[bytes]) -> Iterator[bytes]:
 
 def count_lines(data: bytes) -> int:
     """Count line endings of any kind."""
-    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    codes = np.frombuffer(data, np.uint8)  # Several times quicker than `bytes.count`
+    ends = codes == ord("\n")
+    if b"\r" not in data:
+        return int(np.count_nonzero(ends))
+    returns = codes == ord("\r")
+    return int(np.count_nonzero(ends | returns) - np.count_nonzero(returns[:-1] & ends[1:]))
 
 
 def blocks(name: str, chunks: Iterator[bytes], reading: Reading) -> Iterator[Block]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import date, time, timedelta
 from typing import Any
 
+import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from affinet.base.errors import InputError
@@ -14,7 +15,7 @@ from affinet.events.headers import match
 from affinet.events.problems import listed, show
 from affinet.events.reading import Reading
 from affinet.events.rules.strings import SPREADSHEET_ROUNDED
-from affinet.events.schema import ROLES, Role
+from affinet.events.schema import Role
 from affinet.events.source import Source, as_json, numbered
 from affinet.events.sources.layout import SAMPLE_LINES, Layout, Row, find_layout
 from affinet.events.sources.records import is_lone_remark
@@ -36,17 +37,17 @@ def from_workbook(name: str, data: bytes, reading: Reading) -> Iterator[Source]:
         )
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{name} cannot be read as a workbook: {error}") from None
-    positions = match(name, layout.headers, reading).positions
-    roles = {position: ROLES[column] for column in positions for position in positions[column]}
-    weights, kept, lines = positions.get("weight", ()), [], []
+    found = match(name, layout.headers, reading)
+    roles, weights, kept, lines = found.roles, found.positions.get("weight", ()), [], []
     for number, row in enumerate(rows[layout.start :], layout.start + 1):
         texts = list(map(_text, row))
         if not any(map(str.strip, texts)) or _is_comment(texts, reading):
             continue
         if fault := next(filter(None, (_fault(row[at], role, reading) for at, role in roles.items())), None):
-            if fault.endswith(SPREADSHEET_ROUNDED) or not reading.options.skip_bad:
+            if fault.endswith(SPREADSHEET_ROUNDED):  # A question about the whole column
                 raise InputError(f"{name} line {number}: {fault}")
-            reading.reject_line(name, number, fault, as_json(dict(zip(layout.headers, texts, strict=False))))
+            written = as_json(dict(zip(layout.headers, texts, strict=False)))
+            reading.reject_whole(name, f"line {number}", fault, written)
         elif [text.strip() for text in texts] == layout.headers:
             reading.passed["repeated header"] += 1
         else:
@@ -61,7 +62,7 @@ def from_workbook(name: str, data: bytes, reading: Reading) -> Iterator[Source]:
     def cells(position: int) -> list[Any]:
         return [None if row[position] == "" else row[position] for row in kept]
 
-    yield Source(name, layout.headers, len(kept), cells, numbered("line", lines), by_hand=True)
+    yield Source(name, layout.headers, len(kept), cells, numbered("line", np.array(lines)), by_hand=True)
 
 
 def _check_archive(name: str, data: bytes) -> None:
