@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 
 import psutil
+import ray_guard
 from cli.cli_support import QUICK, ids, table_options
 from cluster_support import own_files
 from communities import communities
@@ -15,7 +16,8 @@ def test_a_local_cluster_keeps_to_loopback_and_leaves_nothing_running(tmp_path):
     options = *table_options(tmp_path, **communities()), *QUICK, "--ray", "local"
     started, hosts = {}, set()
     with own_files(), (log := tmp_path / "log").open("w") as file:
-        fit = psutil.Popen([sys.executable, "-m", "affinet", "fit", tmp_path / "data", *options], stderr=file)
+        command = sys.executable, ray_guard.__file__, "fit", tmp_path / "data", *options
+        fit = psutil.Popen(command, stderr=file)
         while fit.poll() is None:
             for process in (fit, *fit.children(recursive=True)):
                 with suppress(psutil.Error):
@@ -25,6 +27,7 @@ def test_a_local_cluster_keeps_to_loopback_and_leaves_nothing_running(tmp_path):
                     }
             with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 fit.wait(0.2)
+    assert fit.returncode == 0, log.read_text()
     assert "Ray's workers were sent" in log.read_text()
     assert all(item.startswith("cook") for item in ids("recommend", tmp_path / "data", "cook-0", "-n", 3))
     assert hosts

@@ -105,7 +105,8 @@ def discreetly() -> Iterator[None]:
     """Nodes that start within it listen on loopback alone, and call nobody.
 
     With the dashboard and usage reports both off, Ray still starts its dashboard's process, which asks three
-    clouds' metadata servers where it is. No setting stops that, so the process is left out.
+    clouds' metadata servers where it is, and tells Ray's makers that reports are off. No setting stops that
+    in Ray 2.61, so the process is left out. `tests/cluster/ray_guard.py` checks that this still works.
     """
     with (
         patch.dict(os.environ, _DISCREET),
