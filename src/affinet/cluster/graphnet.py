@@ -9,23 +9,14 @@ from uuid import uuid4
 import ray
 import torch
 from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
-from ray.train.backend import Backend
-from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.train.v2.api.config import LoggingConfig
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from affinet.base.work import progress
 from affinet.cluster.peers import GlooPeers, Tally, packed, unpacked
 from affinet.cluster.shelf import new_shelf
 from affinet.cluster.team import Staff, Team
 from affinet.models.graphnet.training import Trainer
-
-
-class _OwnGroup(TorchConfig):  # type: ignore[misc]
-    """Ray Train starts and watches the workers, and `GlooPeers` joins them up."""
-
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return Backend
 
 
 def train(staff: Staff, trainer: Trainer) -> None:
@@ -52,7 +43,7 @@ class _Run:
     def carry_on(self, team: Team) -> None:
         self._staff.sent += team.size * (self._size + self._tally.last_saved)
         gpus = self._trainer.settings.device != "cpu" and ray.cluster_resources().get("GPU", 0) >= team.size
-        work = partial(_work, self._parcel, self.shelf, uuid4().hex, team.cpus)
+        work = partial(_work, self._parcel, self.shelf, uuid4().hex, team.cpus, "cuda" if gpus else "cpu")
         # On the main thread, Ray Train would turn Ctrl-C into a clean exit. This thread delays no exit.
         with ThreadPool(1) as waiter, progress("Training GraphNet on Ray", self._trainer.total) as report:
             running = waiter.apply_async(_fit, (work, team, gpus))
@@ -65,11 +56,11 @@ class _Run:
 
 
 def _fit(work: Any, team: Team, gpus: bool) -> bytes:
+    """Ray Train starts and watches the workers, each shown only its own GPU. `GlooPeers` joins them up."""
     resources = {"CPU": team.cpus, "GPU": int(gpus)}
     with TemporaryDirectory() as folder:
-        result = TorchTrainer(
+        result = DataParallelTrainer(
             lambda: work(),
-            torch_config=_OwnGroup(),
             scaling_config=ScalingConfig(
                 num_workers=team.size,
                 use_gpu=gpus,
@@ -85,10 +76,10 @@ def _fit(work: Any, team: Team, gpus: bool) -> bytes:
     return result.return_value
 
 
-def _work(parcel: Any, shelf: Any, meeting: str, threads: int) -> bytes | None:
+def _work(parcel: Any, shelf: Any, meeting: str, threads: int, device: str) -> bytes | None:
     torch.set_num_threads(threads)
-    trainer = Trainer(*unpacked(ray.get(parcel), get_device()))
+    trainer = Trainer(*unpacked(ray.get(parcel), device))
     trainer.peers = GlooPeers(shelf, meeting)
     state = ray.get(shelf.get.remote("state"))
-    trainer.run(state and trainer.resume(unpacked(state, get_device())))
+    trainer.run(state and trainer.resume(unpacked(state, device)))
     return None if trainer.peers.rank else packed([weight.detach().cpu() for weight in trainer.weights])

@@ -34,7 +34,7 @@ def packed(value: Any) -> bytes:
     return file.getvalue()
 
 
-def unpacked(data: bytes, device: torch.device | str) -> Any:
+def unpacked(data: bytes, device: str) -> Any:
     """Only for what `packed` made in this fit."""
     return torch.load(io.BytesIO(data), device, weights_only=False)
 
