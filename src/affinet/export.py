@@ -14,7 +14,7 @@ import pyarrow.parquet
 
 from affinet.base.arrays import Vectors
 from affinet.base.errors import InputError
-from affinet.base.files import replacing
+from affinet.base.files import failing_as, replacing
 from affinet.base.work import progress
 from affinet.events.csv_writer import write_csv
 from affinet.recommender import PathName, Recommender, Side, Workers
@@ -70,10 +70,11 @@ def check_target(path: PathName, formats: Sequence[str]) -> str:
     target = Path(path)
     if target.suffix.lower() not in formats:
         raise InputError(f"cannot tell the format of {target}: end its name in one of {', '.join(formats)}")
-    if target.is_dir():
-        raise InputError(f"cannot write {target}: it is a folder")
-    if not target.parent.is_dir():
-        raise InputError(f"cannot write {target}: there is no folder {target.parent}")
+    with failing_as(InputError, f"cannot write {target}"):
+        if target.is_dir():
+            raise InputError(f"cannot write {target}: it is a folder")
+        if not target.parent.is_dir():
+            raise InputError(f"cannot write {target}: there is no folder {target.parent}")
     return target.suffix.lower()
 
 

@@ -76,6 +76,7 @@ def test_a_word_is_one_word_and_gives_its_id_back(id_):
         ("out.xlsx", [], ".csv, .parquet"),
         ("out.csv", ["--vectors"], ".w2v"),
         ("missing/out.csv", [], "no folder"),
+        pytest.param("n" * 300 + ".csv", [], "cannot write", id="long name"),
         ("out.csv", ["-n", 0], "whole number"),
     ],
 )
