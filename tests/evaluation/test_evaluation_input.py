@@ -127,6 +127,12 @@ def test_wrong_arguments_are_named(arguments, message):
         evaluate(**{"models": [Silent]} | history() | arguments)
 
 
+def test_a_transfer_takes_actions_that_all_come_after_its_span():
+    late = [{"action": "block", "user_id": "u1", "target_id": "u2", "timestamp": moment(1000)}]
+    report = evaluate([Silent], **history() | {"actions": late}, protocol="transfer", span=(0.5, 1))
+    assert report.data["data"]["rows"]["actions"] == 0
+
+
 def events(size, tick=lambda i: i, pair=lambda i: i):
     times = [None if tick(i) is None else moment(tick(i)) for i in range(size)]
     return [{"user_id": pair(i), "item_id": pair(i) % 5, "timestamp": times[i]} for i in range(size)]

@@ -1,7 +1,7 @@
 """The questions themselves: who is asked about what, in which slices, and among which candidates."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ from affinet.base.arrays import Array, Mask
 from affinet.evaluation.design import Design
 from affinet.evaluation.protocols import Schedule
 from affinet.evaluation.tables import times_of
+from affinet.graph.summary import moment
 from affinet.graph.times import UNDATED
 
 COLD = 20  # a user with fewer edges than this (DGE section 6.4)
@@ -25,7 +26,7 @@ _CATALOGUE = {
 class Cases:
     users: list[str]
     targets: list[str]
-    times: list[datetime | None]  # of the events: naive, in UTC
+    times: list[datetime | None]  # of the events
     at: list[datetime | None]  # when they are asked
     slices: dict[str, Mask]
     candidates: list[list[str]] | None
@@ -46,14 +47,13 @@ def build_cases(schedule: Schedule, design: Design) -> Cases:
     if design.repeats:
         slices |= {"repeats": schedule.repeated, "first contacts": ~schedule.repeated}
     users, targets = events["user_id"].to_pylist(), events[target].to_pylist()
-    at = [None] * len(users) if schedule.at is None else _moments(schedule.at)
     catalogue, sizes = _catalogue(schedule, design)
     candidates = None if schedule.offered is None else [catalogue.to_pylist()] * len(users)
     return Cases(
         users,
         targets,
         _moments(times_of(events)),
-        [moment and moment.replace(tzinfo=UTC) for moment in at],
+        _moments(np.full(len(users), UNDATED) if schedule.at is None else schedule.at),
         slices,
         _sample(schedule, design, users, targets, catalogue, sizes) if design.negatives else candidates,
         sizes.tolist(),
@@ -61,8 +61,9 @@ def build_cases(schedule: Schedule, design: Design) -> Cases:
 
 
 def _moments(times: Array) -> list[datetime | None]:
-    """Naive, in UTC."""
-    return np.where(times == UNDATED, np.iinfo(np.int64).min, times).view("M8[us]").tolist()
+    """In UTC. Equal times share one object, which is made and hashed once."""
+    made = {time: moment(time) for time in set(times.tolist())}
+    return [made[time] for time in times.tolist()]
 
 
 def _column(schedule: Schedule, table: str, name: str) -> pa.Array | None:

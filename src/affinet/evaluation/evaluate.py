@@ -84,7 +84,7 @@ def _compare(
         chosen, trials = entered[label], list[dict[str, Any]]()
         if validation and label in swept:
             chosen, trials = choose(label, swept[label], validation, design, cluster)
-        runs[label] = run(label, chosen, test, cases, design)
+        runs[label] = run(label, chosen, test, cases, design, drawing=True)
         stated[label] = _plain({"settings": chosen.settings, "sweep": trials})
     data = summarise(design, test, cases, {label: runs[label] for label in entered})
     for label in entered:

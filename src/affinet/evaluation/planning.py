@@ -33,20 +33,19 @@ def _schedules(
     batch: Batch, design: Design, rules: Rules, sweeping: bool
 ) -> tuple[Schedule, Schedule | None]:
     test = schedule(batch, design, rules)
+    if not sweeping:
+        return test, None
     try:
-        return test, schedule(
-            batch, replace(design, span=design.validation_span), rules
-        ) if sweeping else None
+        return test, schedule(batch, replace(design, span=design.validation_span), rules)
     except UnfitError as error:
         raise UnfitError(f"in the sweep's validation data, {error}") from None
 
 
 def _changes(design: Design) -> Iterator[tuple[str, Design]]:
+    if design.protocol not in ("replay", "split"):
+        yield 'use protocol "replay"', replace(design, protocol="replay")
     if design.protocol == "random":
-        yield 'use protocol "replay"', replace(design, protocol="replay")
         return
-    if design.protocol in ("transfer", "untouched"):
-        yield 'use protocol "replay"', replace(design, protocol="replay")
     at_random = replace(design, protocol="random", repeats=False)
     yield 'use protocol "random"' + " without repeats" * design.repeats, at_random
     if design.task == "items" and not design.repeats:

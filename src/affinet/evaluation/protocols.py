@@ -12,7 +12,16 @@ import pyarrow.compute as pc
 from affinet.base.arrays import Array, Mask, Times
 from affinet.base.errors import InputError
 from affinet.evaluation.design import Design
-from affinet.evaluation.tables import Tables, firsts, for_callers, in_order, pair_keys, times_of, undated
+from affinet.evaluation.tables import (
+    Tables,
+    codes,
+    firsts,
+    for_callers,
+    in_order,
+    pair_keys,
+    times_of,
+    undated,
+)
 from affinet.events import TABLES, Action, Batch
 from affinet.graph.rules import Rules
 from affinet.graph.times import UNDATED
@@ -67,11 +76,9 @@ def _by_time(tables: Tables, design: Design, rules: Rules) -> Schedule:
     rows, repeated = _draw_cases(tables, within, design, rules)
     at = times[name][rows] if design.protocol == "replay" else np.full(len(rows), cut)
     if "items" in tables:
-        arrivals = times["items"] - firsts(tables["items"]["item_id"].dictionary_encode().indices.to_numpy())
-        tables["items"], times["items"] = (
-            in_order(tables["items"], arrivals),
-            np.sort(arrivals, kind="stable"),
-        )
+        arrivals = times["items"] - firsts(codes(tables["items"]["item_id"]))
+        tables["items"] = in_order(tables["items"], arrivals)
+        times["items"] = np.sort(arrivals, kind="stable")
     # Only what is strictly earlier is known, so rows that share a timestamp are all scored before any is
     # learned. An item's first row counts as a microsecond early: it exists once it can be chosen.
     fitted = {table: int(np.searchsorted(times[table], cut)) for table in tables}
@@ -123,15 +130,14 @@ def _among_untouched(tables: Tables, design: Design, rules: Rules) -> Schedule:
         raise UnfitError('protocol "untouched" needs an items table')
     (cut, end), events, items = _period(tables, design), tables["interactions"], tables["items"]
     past, born, times = _before(tables, cut), times_of(items), times_of(events)
-    first = firsts(items["item_id"].dictionary_encode().indices.to_numpy())
+    first = firsts(codes(items["item_id"]))
     new = items.filter(first & (born >= cut) & (born < end) & ~_among(items, past["interactions"], "item_id"))
     within = (times < end) & _among(events, new, "item_id") & _among(events, past["interactions"], "user_id")
     if "author_id" in new.schema.names:
         within &= ~_among(events, new.select(["author_id"]).rename_columns(["user_id"]), "user_id")
     rows, repeated = _draw_cases(tables, within, design, rules)
-    new = new.take(
-        np.random.default_rng(design.seed).permutation(new.num_rows)
-    )  # their order tells their age
+    shuffled = np.random.default_rng(design.seed).permutation(new.num_rows)  # their order tells their age
+    new = new.take(shuffled)
     new = new.set_column(new.schema.get_field_index("timestamp"), "timestamp", pa.repeat(cut, len(new)))
     fitted = {table: known.num_rows for table, known in past.items()}
     tables["items"] = pa.concat_batches([past["items"], new])
@@ -164,7 +170,7 @@ def _silent_on(actions: pa.RecordBatch, held: pa.RecordBatch, target: str) -> pa
         or (row["user_id"], row["target_id"]) not in pairs
         for row in actions.to_pylist()
     ]
-    return actions.filter(pa.array(kept))
+    return actions.filter(pa.array(kept, pa.bool_()))
 
 
 def _draw_cases(tables: Tables, within: Mask, design: Design, rules: Rules) -> tuple[Array, Mask]:

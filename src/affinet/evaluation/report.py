@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from affinet.base.files import replacing
 from affinet.evaluation import files, page, wording
+from affinet.evaluation.design import Design
 from affinet.evaluation.text import as_text
 from affinet.recommender import PathName
 
@@ -45,10 +46,7 @@ class Report:
 
     def ranks(self) -> pa.Table:
         """A row for each model and case. `rank` counts from 1, and is null for a miss."""
-        cases, target = (
-            self.data["cases"],
-            "item_id" if self.data["design"]["task"] == "items" else "target_id",
-        )
+        cases, (_, target) = self.data["cases"], Design(task=self.data["design"]["task"]).stream
         shared = {
             "case": pa.array(range(len(cases["user_id"]))),
             "user_id": pa.array(cases["user_id"]),
@@ -74,9 +72,8 @@ class Report:
         """Write HTML or JSON, by the extension. The file appears whole or not at all."""
         files.check_target(target := Path(path))
         with replacing(target) as file:
-            file.write(
-                (self.to_json() + "\n" if target.suffix.lower() == ".json" else self.to_html()).encode()
-            )
+            text = self.to_json() + "\n" if target.suffix.lower() == ".json" else self.to_html()
+            file.write(text.encode())
 
     def __repr__(self) -> str:
         return as_text(self.data)

@@ -32,7 +32,10 @@ class Run:
     transferred: bool = False  # its weights came from the earlier period
 
 
-def run(label: str, contestant: Contestant, schedule: Schedule, cases: Cases, design: Design) -> Run:
+def run(
+    label: str, contestant: Contestant, schedule: Schedule, cases: Cases, design: Design, drawing: bool
+) -> Run:
+    """`drawing` adds the t-SNE picture, where the model has one."""
     with bringing_weights(contestant, schedule.earlier) as entered:
         runner = _Runner(label, entered, schedule, design)
     runner.run.transferred = entered is not contestant
@@ -47,7 +50,7 @@ def run(label: str, contestant: Contestant, schedule: Schedule, cases: Cases, de
             runner.ask(question, target)
             if not case % 16:
                 report(case + 1)
-    if isinstance(runner.player, Ours) and design.task == "items":
+    if drawing and isinstance(runner.player, Ours) and design.task == "items":
         runner.run.picture = picture(runner.player.model, cases, design.seed)
     return runner.run
 

@@ -96,4 +96,5 @@ def _speed(run: Run) -> dict[str, float | None]:
 
 
 def _iso(cases: Cases) -> list[str | None]:
-    return [None if time is None else f"{time.isoformat()}Z" for time in cases.times]
+    spelled = {time: time.isoformat().replace("+00:00", "Z") for time in set(cases.times) if time}
+    return [spelled[time] if time else None for time in cases.times]

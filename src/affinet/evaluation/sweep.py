@@ -55,7 +55,8 @@ def _score(
     _, tried = grid[number]
     if threads:
         tried = replace(tried, make=partial(tried.make, threads=threads))
-    ranks = np.array(run(f"{label}, trial {number + 1} of {len(grid)}", tried, plan, cases, design).ranks)
+    label = f"{label}, trial {number + 1} of {len(grid)}"
+    ranks = np.array(run(label, tried, plan, cases, design, drawing=False).ranks)
     return {name: float(gains(name, ranks, design.k).mean()) for name in ("recall", "mrr")}
 
 

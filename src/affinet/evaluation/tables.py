@@ -26,9 +26,13 @@ def undated(tables: Tables) -> Tables:
     }
 
 
+def codes(ids: pa.Array) -> Array:
+    """A number for each distinct id."""
+    return ids.dictionary_encode().indices.to_numpy()
+
+
 def pair_keys(table: pa.RecordBatch, target: str, mutual: bool) -> Array:
-    codes = pa.concat_arrays([table["user_id"], table[target]]).dictionary_encode().indices.to_numpy()
-    ends = codes.astype(np.int64).reshape(2, -1)
+    ends = codes(pa.concat_arrays([table["user_id"], table[target]])).astype(np.int64).reshape(2, -1)
     one, other = np.sort(ends, axis=0) if mutual else ends
     return one << 32 | other
 

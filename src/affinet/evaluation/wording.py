@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from affinet.events.problems import counted
+
 Data = Mapping[str, Any]
 Estimate = Mapping[str, float]
 FEW_USERS = 30  # with fewer to resample, an interval is too narrow
@@ -11,10 +13,6 @@ FEW_USERS = 30  # with fewer to resample, an interval is too narrow
 def printable(text: str) -> str:
     """Spell out, as Python would, what a terminal would obey or a file could not hold."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def decimals(data: Data) -> int:

@@ -2,18 +2,16 @@
 
 from importlib.resources import files
 
-from affinet.evaluation import wording
 from affinet.evaluation.page import sections
 from affinet.evaluation.page.markup import Markup, tag
 from affinet.evaluation.wording import Data
+from affinet.events.problems import counted
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 def document(data: Data) -> str:
-    title = (
-        f"Recommending {data['design']['task']}: {wording.counted(len(data['models']), 'model')} evaluated"
-    )
+    title = f"Recommending {data['design']['task']}: {counted(len(data['models']), 'model')} evaluated"
     head = tag(
         "head",
         tag("meta", charset="utf-8"),

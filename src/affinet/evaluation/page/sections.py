@@ -19,7 +19,8 @@ from affinet.evaluation.page.plots import (
     logarithmic,
     scatter,
 )
-from affinet.evaluation.wording import Data, Estimate, amount, counted, spelled
+from affinet.evaluation.wording import Data, Estimate, amount, spelled
+from affinet.events.problems import counted
 
 _NAMES = {"recall": "Recall", "mrr": "MRR", "ndcg": "NDCG", "arhr": "ARHR"}
 
@@ -64,10 +65,8 @@ def differences(data: Data) -> Markup:
         ]
         for (one, other), gap in zip(pairs, gaps, strict=True)
     ]
-    heads, shown = (
-        ["Pair", f"{_at_k(data)}, against zero", _at_k(data), _at_k(data, "mrr"), "The gap in recall"],
-        len(numbers) - 1,
-    )
+    heads = ["Pair", f"{_at_k(data)}, against zero", _at_k(data), _at_k(data, "mrr"), "The gap in recall"]
+    shown = len(numbers) - 1  # the best against each other model
     rest = tag(
         "details", tag("summary", counted(len(rows) - shown, "other pair")), table(heads, rows[shown:])
     )
