@@ -66,10 +66,8 @@ def trickle(url: str, key: str, community: Community, seed: int, stop: threading
 
 def _post(random: Random, topic: str, earlier: list[Row]) -> Row:
     words = TOPICS[topic]
-    subject, part = (
-        random.choice(words.subjects),
-        len(earlier) // (len(words.subjects) * len(words.headlines)) + 1,
-    )
+    subject = random.choice(words.subjects)
+    part = len(earlier) // (len(words.subjects) * len(words.headlines)) + 1
     return {
         "item_id": f"{topic}-{len(earlier) + 1}",
         "author_id": random.choice(earlier)["author_id"],

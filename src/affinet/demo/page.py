@@ -87,10 +87,9 @@ def _changes(console: Console, story: Story) -> None:
 def _next_steps(console: Console, story: Story, folder: Path | None) -> None:
     _heading(console, "Try next")
     name = shlex.quote(str(folder or "community"))
+    similar = f"affinet similar {name} {story.news.items[0]['item_id']}"
     steps = [
-        f"affinet similar {name} {story.news.items[0]['item_id']}"
-        if folder
-        else f"affinet demo --save {name}",
+        similar if folder else f"affinet demo --save {name}",
         f"affinet recommend {name} {story.person}",
         "affinet demo --serve    # the same community, live in a dashboard",
         "affinet fit mine --interactions likes.csv    # your own user_id,item_id rows",

@@ -75,10 +75,8 @@ class Embedder:
         numbers = np.random.default_rng(seed).permutation(self._documents.numbers(items, interactions))
         self.weights.lexicon.learn(self._documents.texts(numbers), seed, threads)
         self.read(items, interactions)
-        network, words = (
-            self._new_network().to(device),
-            torch.tensor(self.weights.lexicon.table.array, device=device),
-        )
+        network = self._new_network().to(device)
+        words = torch.tensor(self.weights.lexicon.table.array, device=device)
         documents = Bags(*(part.to(device).contiguous() for part in self._documents.bags))
         course = Course(view, self._documents, seed, device)
         return Trainer(network, words, documents, course, self._settings, seed), network, words

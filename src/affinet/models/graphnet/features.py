@@ -33,9 +33,8 @@ class Features(nn.Module):
         writers = everybody.repeat_interleave(written.sizes) + len(posts)
         owners = torch.cat([torch.arange(len(posts), device=users.device), writers])
         read = documents.take(torch.cat([2 * posts, written.pool]))
-        texts, own = scaled(self._read(words, read, owners, len(posts) + len(users))).split(
-            [len(posts), len(users)]
-        )
+        found = scaled(self._read(words, read, owners, len(posts) + len(users)))
+        texts, own = found.split([len(posts), len(users)])
         tastes = scaled(sums(texts, chosen._replace(pool=places[len(items) :]), everybody, len(users), False))
         item_counts = self._counts(lists, of_items, documents.sizes[2 * items])
         return (
@@ -55,9 +54,8 @@ class Features(nn.Module):
         entries = lists.entries(spread, places.long()[:, None])[:, 0]
         said = entries[:, DOCUMENT] != NONE
         sizes = torch.bincount(owners[said], minlength=len(taken))
-        return Bags(starts, taken, entries[:, NODE]), Bags(
-            sizes.cumsum(0) - sizes, sizes, entries[said, DOCUMENT]
-        )
+        written = Bags(sizes.cumsum(0) - sizes, sizes, entries[said, DOCUMENT])
+        return Bags(starts, taken, entries[:, NODE]), written
 
     def _counts(self, lists: Lists, reach: Reach, amount_of_text: Tensor) -> Tensor:
         """Interactions, authorships and text, each on two scales, and a constant."""

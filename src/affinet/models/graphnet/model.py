@@ -67,9 +67,8 @@ class GraphNetModel(VectorModel):
         own = super()._taste(query._replace(recent=NO_NODES))
         if not len(query.recent):
             return own
-        return (own + self._embedder.of_guest(query.recent)) / np.float32(
-            1 + (query.gate.user != NONE and own.any())
-        )
+        guest = self._embedder.of_guest(query.recent)
+        return (own + guest) / np.float32(2) if own.any() else guest
 
     def _train(self, change: Change, learn: bool) -> Nodes:
         graph, embedder, active = self._context.graph, self._embedder, change.active

@@ -14,7 +14,7 @@ from affinet.base.errors import InputError
 from affinet.base.work import progress
 from affinet.models.graphnet.bags import Bags
 from affinet.models.graphnet.course import Course, Minibatch
-from affinet.models.graphnet.layers import pool_size
+from affinet.models.graphnet.layers import pool_size, rows
 from affinet.models.graphnet.network import Network, World
 from affinet.models.graphnet.sampling import dice
 from affinet.models.graphnet.settings import GraphNet
@@ -166,11 +166,7 @@ class Trainer:
         items, places = torch.cat([batch.items, batch.negatives]).unique(return_inverse=True)
         world = World(self._words, self._documents, batch.lists, dice(pool_size(self.settings), noise))
         tastes, vectors = self._network(world, users, items, noise if training else None)
-        tastes, vectors, count = (
-            tastes.index_select(0, by_example),
-            vectors.index_select(0, places),
-            len(by_example),
-        )
+        tastes, vectors, count = rows(tastes, by_example), rows(vectors, places), len(by_example)
         size = tastes.square().sum(1).mean() + vectors.square().sum(1).mean()
         return (tastes * vectors[:count]).sum(1), tastes @ vectors[count:].T, size
 
