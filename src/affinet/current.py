@@ -17,6 +17,8 @@ from affinet.store.entries import Entry
 from affinet.store.folder import Folder
 from affinet.store.log import Basis
 
+_LEAST_SECONDS = 1e-6  # an entry counts as work, however coarse the clock
+
 
 class Current:
     """What the keeper, the follower and the steward share. To change the engine, hold `writing`."""
@@ -49,9 +51,9 @@ class Current:
 
     def take(self, entries: list[Entry]) -> None:
         """Apply entries that the log already has."""
-        started = time.perf_counter()
+        started = time.thread_time()  # not the time spent waiting for readers: a restart has none
         self.engine.apply(entries)
-        self.unsaved += time.perf_counter() - started
+        self.unsaved += max(time.thread_time() - started, _LEAST_SECONDS)
         if self._tail is not None:
             self._tail += entries
 

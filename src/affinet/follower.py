@@ -23,15 +23,16 @@ class Follower:
     def __init__(self, current: Current, steward: Steward) -> None:
         self.failing = False
         self._current, self._steward, self._stop = current, steward, threading.Event()
-        self._thread = threading.Thread(target=self._run, name="affinet-follower", daemon=True)
+        self._thread: threading.Thread | None = None
 
     def start(self) -> None:
-        if not self._thread.ident:
+        if not self._thread:
+            self._thread = threading.Thread(target=self._run, name="affinet-follower", daemon=True)
             self._thread.start()
 
     def stop(self) -> None:
         self._stop.set()
-        if self._thread.ident:
+        if self._thread:
             self._thread.join()
 
     def catch_up(self) -> None:

@@ -26,7 +26,7 @@ _REJECTS = 10_000  # a compaction keeps the places of so many messages that were
 class Keeper:
     def __init__(self, engine: Engine) -> None:
         self.current = Current(engine)
-        self.steward = Steward(self.current, self._rebuild_if_due)
+        self.steward = Steward(self.current)
         self.follower = Follower(self.current, self.steward)
         self.path: Path | None = None  # the data folder that it came from, open or not
         self.url: str | None = None  # of its log, if one was named. It may hold a password.
@@ -200,8 +200,10 @@ class Keeper:
 
     def _keep_in(self, folder: Folder | None) -> None:
         self.current.folder, self.path = folder, folder.path if folder else None
-        if folder and folder.log.shared:
-            self.follower.start()
+        if folder:
+            self.steward.start(self._rebuild_if_due)
+            if folder.log.shared:
+                self.follower.start()
 
     @contextmanager
     def _drafting(self, folder: Folder | None, first: Entry | None) -> Iterator[str]:

@@ -40,16 +40,23 @@ class Upkeep:
 
 
 class Steward:
-    """Does each chore when it is due, or when told. One that fails loses nothing: the log has every change.
+    """Does each chore when it is due, or when told. One that fails loses nothing: the log has it all."""
 
-    `rebuild` does those that take a new engine, if they are due.
-    """
-
-    def __init__(self, current: Current, rebuild: Callable[[], None]) -> None:
+    def __init__(self, current: Current) -> None:
         self.upkeep = Upkeep()
         self.unswept = False  # the log's files may hold an old edition
-        self._current, self._rebuild, self._alarm = current, rebuild, _Alarm()
+        self._current, self._alarm = current, _Alarm()
+        self._rebuild: Callable[[], None] | None = None
         self._not_before = 0.0  # by the wall clock, after a chore has failed
+
+    def start(self, rebuild: Callable[[], None]) -> None:
+        """`rebuild` does the chores that take a new engine, if they are due."""
+        self._rebuild = rebuild
+
+    def stop(self) -> None:
+        """Letting go of the keeper leaves no cycle, which would keep a dropped engine in memory."""
+        self._alarm.clear()
+        self._rebuild = None
 
     def plan(self) -> None:
         """After any change: set the alarm for the next chore."""
@@ -64,9 +71,6 @@ class Steward:
         """Do not wait out an earlier failure."""
         self._not_before = 0.0
         self.plan()
-
-    def stop(self) -> None:
-        self._alarm.clear()
 
     def tidy(self, retrained: bool = False) -> None:
         """After an engine has been replaced, and before closing."""
@@ -121,8 +125,10 @@ class Steward:
         """Do whatever is due, on the alarm's thread."""
         current = self._current
         with current.chores:
+            if not self._rebuild:  # it rang while the folder was being closed
+                return
             self._rebuild()
-            if current.folder and current.unsaved > self.upkeep.snapshot_after:
+            if current.unsaved > self.upkeep.snapshot_after:
                 with self.forgiving("save a snapshot", Exception):
                     self.checkpoint()
             if self.unswept:

@@ -1,6 +1,8 @@
 """What `Recommender` promises whatever the model: arguments, input forms and threads."""
 
+import gc
 import re
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -18,6 +20,18 @@ from affinet import DGE, InputError, Recommender
 @pytest.fixture(scope="module")
 def rec():
     return fitted()
+
+
+@pytest.mark.parametrize("in_folder", [False, True])
+def test_a_dropped_recommender_frees_its_memory_at_once(tmp_path, request, in_folder):
+    fitted().update(**later(1))  # compiling a kernel leaves cycles that hold its callers
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    rec = Recommender(small(), threads=1).fit(**communities(), folder=tmp_path if in_folder else None)
+    rec.update(**later(1)).close()
+    graph = weakref.ref(rec._engine.graph)
+    del rec
+    assert graph() is None
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.Table.from_pylist])

@@ -1,6 +1,7 @@
 import os
 import shutil
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -215,6 +216,14 @@ def test_a_sliding_window_keeps_memory_and_disk_flat(tmp_path):
             )  # the snapshot is the memory
         assert rec.info()["interactions"] == 501
     assert max(sizes) < 1.1 * sizes[0]
+
+
+def test_time_spent_waiting_brings_no_snapshot_nearer(data, monkeypatch):
+    with opened(data) as rec:
+        monkeypatch.setattr(rec._engine.model, "study", lambda *_: time.sleep(0.05))
+        started = time.thread_time()
+        rec.update(**later(1))
+        assert 0 < rec._keeper.current.unsaved <= time.thread_time() - started
 
 
 def test_bad_upkeep_is_named(tmp_path):
