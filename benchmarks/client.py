@@ -18,8 +18,8 @@ run = uvloop.run
 
 
 @contextmanager
-def served(folder, *options):
-    """Yield the server's address. Its log goes beside the folder."""
+def served(folder, *options, killed=False):
+    """Yield the server's address. Its log goes beside the folder. It ends gracefully unless `killed`."""
     command = [sys.executable, "-m", "affinet", "serve", folder, "--port", "0", *map(str, options)]
     log = folder.with_suffix(".log")
     with log.open("w") as stderr:
@@ -28,11 +28,11 @@ def served(folder, *options):
         while not (ready := re.search(r'"ready", "url": "(.*?)"', log.read_text())):
             if process.poll() is not None:
                 sys.exit(log.read_text())
-            time.sleep(0.1)
+            time.sleep(0.02)
         yield ready[1]
     finally:
-        process.terminate()
-        if process.wait():
+        (process.kill if killed else process.terminate)()
+        if process.wait() and not killed:
             sys.exit(f"the server ended with status {process.returncode}:\n{log.read_text()}")
 
 

@@ -9,9 +9,6 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
 GRAPHS = ["lastfm", "mathoverflow"]
 SETS = {"travel": "items", "reddit": "items", "lastfm": "items", "douban-music": "items"}
@@ -94,9 +91,6 @@ def verdict(met):
 
 def show(title, rows):
     """Print dicts as a Markdown table."""
-    table = Table(*rows[0], box=box.MARKDOWN)
-    for row in rows:
-        table.add_row(*map(str, row.values()))
-    console = Console(width=200, markup=False, highlight=False)
-    console.print(f"{title} ({platform.machine()}, {os.cpu_count()} cores)")
-    console.print(table)
+    head, *body = (f"| {' | '.join(map(str, cells))} |" for cells in (rows[0], *map(dict.values, rows)))
+    caption = f"{title} ({platform.machine()}, {os.cpu_count()} cores)\n"
+    print(caption, head, "|---" * len(rows[0]) + "|", *body, "", sep="\n", flush=True)
