@@ -122,8 +122,8 @@ def is_time(found):
 def travel(arguments, data):
     """The default model, on a real community."""
     with CommandLine("auto", data, arguments.threads) as cli:
-        folder, tables = cli.scratch / "travel", paths_of(arguments.data, "travel")
-        cli.affinet("fit", folder, *flags(tables), "--threads", arguments.threads)
+        folder = cli.scratch / "travel"
+        cli.affinet("fit", folder, *flags(arguments.travel), "--threads", arguments.threads)
         users = read(arguments.data, "travel", "interactions").user_id.sample(6, random_state=1).tolist()
         ask = partial(cli.affinet, "recommend", folder, "--")
         ask(users.pop())  # in case it compiles
@@ -155,8 +155,7 @@ def parse():
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--data", type=Path, help="a folder of data sets, to time `recommend` on travel")
     arguments = parser.parse_args()
-    if arguments.data and not paths_of(arguments.data, "travel"):
-        parser.error(f"{arguments.data} has no set `travel`: see docs/benchmarks.md")
+    arguments.travel = arguments.data and paths_of(arguments.data, "travel")  # a wrong folder shows at once
     arguments.features = [feature for feature in FEATURES if feature in arguments.features]  # a fit is first
     return arguments
 

@@ -4,6 +4,8 @@ import argparse
 import os
 import platform
 import statistics
+import subprocess
+import sys
 from pathlib import Path
 from time import perf_counter
 
@@ -13,6 +15,12 @@ import pandas as pd
 GRAPHS = ["lastfm", "mathoverflow"]
 SETS = {"travel": "items", "reddit": "items", "lastfm": "items", "douban-music": "items"}
 SETS |= {"mathoverflow": "people", "collegemsg": "people", "epinions": "people"}
+# A process starts with its parent's peak memory, so each is launched by a small one.
+_LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(f"\\n{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024}")
+"""
 
 
 def parser(description, data=True):
@@ -26,7 +34,9 @@ def parser(description, data=True):
 
 def paths_of(data, name):
     paths = {table: data / name / f"{table}.csv.gz" for table in ("interactions", "follows", "items")}
-    return {table: path for table, path in paths.items() if path.exists()}
+    if not (found := {table: path for table, path in paths.items() if path.exists()}):
+        raise SystemExit(f"{data / name} holds no tables: see docs/benchmarks.md")
+    return found
 
 
 def read(data, name, table):
@@ -38,6 +48,14 @@ def timed(work, *arguments, **options):
     started = perf_counter()
     result = work(*arguments, **options)
     return perf_counter() - started, result
+
+
+def measured(command, **options):
+    """Run a process. Return its seconds, its peak megabytes and what it printed."""
+    launch = [sys.executable, "-c", _LAUNCHER, *map(str, command)]
+    seconds, printed = timed(subprocess.check_output, launch, text=True, **options)
+    output, megabytes = printed.rstrip().rsplit("\n", 1)
+    return seconds, float(megabytes), output
 
 
 def median_seconds(work, inputs):

@@ -3,12 +3,11 @@
 import argparse
 import bz2
 import re
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from common import show, timed, verdict
+from common import measured, show, verdict
 
 # For each format: its folder, the files that grow, and where a line holds the ids that must be fresh.
 SAMPLES = {
@@ -19,10 +18,6 @@ SAMPLES = {
     "snap": ("snap", "*.txt", rb"(?m)^()(?=\d)"),
 }
 GROWTH = 1.25  # the most that memory may grow when the input grows tenfold
-# The child reports its own peak, since the one that `wait4` gives starts from this process's.
-CHILD = """import atexit, affinet.cli
-atexit.register(lambda: print(open("/proc/self/status").read()))
-affinet.cli.main()"""
 
 
 def enlarge(source, target, growing, ids, times):
@@ -46,10 +41,10 @@ def enlarge(source, target, growing, ids, times):
 
 def measure(publisher, folder):
     """Records read, seconds and peak megabytes, in a process of its own."""
-    command = [sys.executable, "-c", CHILD, "import", publisher, folder, "--out", f"{folder}-out"]
-    seconds, summary = timed(subprocess.check_output, command, text=True)
+    command = [sys.executable, "-m", "affinet", "import", publisher, folder, "--out", f"{folder}-out"]
+    seconds, megabytes, summary = measured(command)
     records = sum(int(count.replace(",", "")) for count in re.findall(r"([\d,]+)  records in", summary))
-    return records, seconds, int(re.search(r"VmHWM:\s*(\d+)", summary)[1]) / 1024
+    return records, seconds, megabytes
 
 
 def main():

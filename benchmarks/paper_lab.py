@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from common import paths_of
 from paper_charts import chart
 
 import affinet
@@ -34,12 +35,7 @@ class Lab:
     keep: Path | None
 
     def tables(self, task):
-        paths = {
-            name: self.data / task.data / f"{name}.csv.gz" for name in ("interactions", "follows", "items")
-        }
-        if not (found := {name: path for name, path in paths.items() if path.exists()}):
-            raise SystemExit(f"{self.data / task.data} holds no tables: see docs/benchmarks.md")
-        return found
+        return paths_of(self.data, task.data)
 
     def evaluate(self, label, task, models, **options):
         """A report's data. One with no label is never kept."""

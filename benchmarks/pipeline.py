@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import GRAPHS, LinkTask, as_good, both, parser, show, timed, verdict
+from common import GRAPHS, LinkTask, as_good, both, measured, parser, show, timed, verdict
 
 from affinet import DGE, Recommender
 
@@ -18,20 +18,13 @@ model = {"name": name, "walks": 10, "length": 80, "window": 10, "negatives": 5}
 ids, vectors = affinet.Recommender(model, int(seed), int(threads)).fit(follows=links).embeddings("users")
 numpy.savez(out, IDs=ids, data=vectors)
 """
-# A process starts with its parent's peak memory, so each is launched by a small one.
-LAUNCHER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
 
 
 def run(command, task, out):
     """Seconds, peak megabytes and AUC."""
-    launch = [sys.executable, "-c", LAUNCHER, *map(str, command)]
-    seconds, megabytes = timed(subprocess.check_output, launch, stderr=subprocess.DEVNULL)
+    seconds, megabytes, _ = measured(command, stderr=subprocess.DEVNULL)
     with np.load(out) as saved:
-        return seconds, float(megabytes), *task.auc(saved["IDs"], saved["data"])
+        return seconds, megabytes, *task.auc(saved["IDs"], saved["data"])
 
 
 def compare(arguments, name, folder):

@@ -7,7 +7,6 @@ The peers keep ids as text and parse the times in a format that they are told; t
 import argparse
 import gzip
 import json
-import subprocess
 import sys
 import tempfile
 import zipfile
@@ -18,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
-from common import show, verdict
+from common import measured, show, verdict
 
 FORMATS = {"epoch": None, "ISO": "%Y-%m-%dT%H:%M:%SZ", "day-first": "%d/%m/%Y %H:%M:%S"}
 CASES = [("csv", times) for times in FORMATS] + [("csv.gz", "epoch"), ("csv.gz", "day-first")]
@@ -60,14 +59,12 @@ except ValueError as error:
     size, outcome = 0, str(error)
 print(json.dumps([time.perf_counter() - started, time.process_time() - cpu, peak() - before, size, outcome]))
 """
-# A process starts with its parent's peak memory, so each is launched by a small one.
-LAUNCHER = "import subprocess, sys; subprocess.run(sys.argv[1:], check=True)"
 
 
 def measure(reader, path, form=None):
     """Seconds, CPU seconds, peak bytes, bytes of the result, and the last time or the error."""
     command = [sys.executable, "-c", READERS[reader] + MEASURE, str(path), form or ""]
-    return json.loads(subprocess.check_output([sys.executable, "-c", LAUNCHER, *command]))
+    return json.loads(measured(command)[2])
 
 
 def generate(rows):
