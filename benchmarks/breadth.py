@@ -17,6 +17,7 @@ delete       delete_user            update, which purges    DELETE /v1/users
 start-up     a new process, until its first answer          serve, until it is ready
   no model   importing Recommender  --help
 
+n/a is a feature that the model or interface lacks. Row "none" holds what needs no model.
 Tables go to stdout, and each figure to stderr as it comes. The exit status is 1 if anything failed.
 """
 
@@ -60,6 +61,10 @@ def as_text(found):
     return found if isinstance(found, str) else spelled(found)
 
 
+def has_times(row):
+    return any(isinstance(found, float) for found in row.values())
+
+
 class Run:
     def __init__(self, arguments):
         self.arguments, self.failed = arguments, False
@@ -76,7 +81,7 @@ class Run:
                 found = {
                     one: attempt(interface, one, label) for one in sorted(features, key=WRITES.__contains__)
                 }
-                if name == "http" and name not in self.floors and any(map(is_time, found.values())):
+                if name == "http" and name not in self.floors and has_times(found):
                     self.floors[name] = "an empty round trip", interface.round_trip()
             if not interface.compiled:
                 return found
@@ -86,8 +91,8 @@ class Run:
     def rehearse(self, data):
         """Load the kernels and libraries into this process, and compile what is not cached."""
         for model in [*self.arguments.models, ""]:
-            self.row("python", model, data, self.arguments.features)
-            list(peers(data, model, self.arguments.features, self.arguments.threads))
+            if has_times(self.row("python", model, data, self.arguments.features)):
+                list(peers(data, model, self.arguments.features, self.arguments.threads))
 
     def table(self, name, data):
         rows, features = [], self.arguments.features
@@ -95,9 +100,9 @@ class Run:
             if not (found := self.row(name, model, data, features)):
                 continue
             cell = partial(Cell, data.size, name, model)
-            self.times |= {cell(feature): one for feature, one in found.items() if is_time(one)}
+            self.times |= {cell(feature): one for feature, one in found.items() if isinstance(one, float)}
             self.failed |= FAILED in found.values()
-            if name == "python":
+            if name == "python" and has_times(found):
                 others = peers(data, model, features, self.arguments.threads)
                 self.peers += [(cell(feature), *other) for feature, *other in others]
                 self.peers.append((cell("start-up"), *self.floors["cli"]))
@@ -113,10 +118,6 @@ class Run:
         show_worst("What an interface adds", over_python(self.times, self.floors))
         show_worst("Growth beyond what the job needs", growth(self.times, self.users))
         show_worst("Against a peer or the machine's limit", compared)
-
-
-def is_time(found):
-    return isinstance(found, float)
 
 
 def travel(arguments, data):
