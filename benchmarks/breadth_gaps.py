@@ -1,10 +1,12 @@
 """The figures of `breadth.py` that are furthest from what they could be."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 from common import show
 
 WORST = 12  # rows in each list
+BY_SHARE = attrgetter("share")
 PER_EVENT = {"fit", "evaluate", "import", "save", "load", "delete", "start-up"}
 
 
@@ -20,6 +22,11 @@ class Gap(NamedTuple):
     seconds: float
     against: str
     least: float
+
+    @property
+    def share(self):
+        """Of the time, that is accounted for."""
+        return self.least / self.seconds
 
 
 def spelled(seconds):
@@ -45,7 +52,7 @@ def growth(times, users):
         if cell.size != small and (base := times.get(cell._replace(size=small))):
             by_users = users[cell.size] / users[small] if cell.feature == "export" else 1
             need = cell.size / small if cell.feature in PER_EVENT else by_users
-            yield Gap(cell, seconds, f"{need:.3g} times its time at {small:,}", need * base)
+            yield Gap(cell, seconds, f"its time at {small:,} times {need:.3g}", need * base)
 
 
 def over_peers(times, peers):
@@ -56,10 +63,10 @@ def over_peers(times, peers):
 def show_worst(title, gaps):
     """Each feature's worst through each interface comes first, so that one cause cannot fill the list."""
     firsts, others = {}, []
-    for gap in sorted(gaps, key=lambda gap: gap.least / gap.seconds):
+    for gap in sorted((gap for gap in gaps if gap.share < 1), key=BY_SHARE):
         if firsts.setdefault((gap.cell.interface, gap.cell.feature, gap.against), gap) is not gap:
             others.append(gap)
-    show_gaps(title, sorted([*firsts.values(), *others][:WORST], key=lambda gap: gap.least / gap.seconds))
+    show_gaps(title, sorted([*firsts.values(), *others][:WORST], key=BY_SHARE))
 
 
 def show_gaps(title, gaps):
