@@ -117,7 +117,8 @@ class Run:
         show_gaps("`wrmf` against implicit", [gap for gap in compared if gap.against == "implicit"])
         show_worst("What an interface adds", over_python(self.times, self.floors))
         show_worst("Growth beyond what the job needs", growth(self.times, self.users))
-        show_worst("Against a peer or the machine's limit", compared)
+        largest = [gap for gap in compared if gap.cell.size == max(self.users)]
+        show_worst("Against a peer or the machine's limit, at the largest size", largest)
 
 
 def travel(arguments, data):
