@@ -7,13 +7,15 @@ import numpy as np
 
 from affinet.base.arrays import NO_NODES, NONE, Array, Mask, Nodes
 from affinet.base.jit import inline, kernel, wide
+from affinet.base.marks import mark, marked, room_for
 from affinet.base.ragged import Rows, span
 from affinet.base.strings import Strings
-from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, links, stands
+from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, fetch_edge, links, stands
 from affinet.graph.graph import AUDIENCE, TAG, Graph, View
 from affinet.graph.nodes import HIDDEN, PRESENT
 
-_BLOCKED, _DISMISSED, _KNOWN, _EXCLUDED = 1, 2, 4, 8  # four bits for each node
+_BLOCKED, _DISMISSED, _KNOWN, _EXCLUDED = 1, 2, 4, 8
+_AHEAD = 16  # edges, that are asked of the cache
 
 
 class Gate(NamedTuple):
@@ -44,11 +46,10 @@ def gate_for(
 
     Neither `exclude` nor `seen` is recommended, but a reason may name what was seen.
     """
-    marks = np.zeros(len(graph.nodes) // 2 + 1, np.uint8)
     view = view or graph.view()
     known = view.choices(side)
     blocks, dismissals = graph.blocks.view(known.until), graph.dismissals.view(known.until)
-    _mark(marks, user, exclude, seen, blocks, dismissals, known, repeats)
+    marks = _marks(user, exclude, seen, blocks, dismissals, known, repeats)
     wanted = _labels(graph, tags, TAG), _labels(graph, audiences, AUDIENCE)
     return Gate(graph.nodes.records, marks, graph.tags.rows, *wanted, user, at)
 
@@ -63,10 +64,10 @@ def visible(gate: Gate, node: int) -> bool:
     record = gate.nodes[node]
     if record.flags & (PRESENT | HIDDEN) != PRESENT or record.created > gate.at:
         return False
-    if _marks(gate.marks, node) & (_BLOCKED | _DISMISSED | _EXCLUDED):
+    if marked(gate.marks, node) & (_BLOCKED | _DISMISSED | _EXCLUDED):
         return False
     author = wide(record.author)
-    if author != NONE and (gate.nodes[author].flags & HIDDEN or _marks(gate.marks, author) & _BLOCKED):
+    if author != NONE and (gate.nodes[author].flags & HIDDEN or marked(gate.marks, author) & _BLOCKED):
         return False
     return record.audience == NONE or _holds(gate.audiences, record.audience)
 
@@ -74,7 +75,7 @@ def visible(gate: Gate, node: int) -> bool:
 @inline
 def admits(gate: Gate, node: int) -> bool:
     """Whether a node may be recommended."""
-    if _marks(gate.marks, node) or not visible(gate, node):
+    if marked(gate.marks, node) or not visible(gate, node):
         return False
     if gate.user != NONE and (node == gate.user or gate.nodes[node].author == gate.user):
         return False
@@ -102,19 +103,8 @@ def _holds(values: Nodes, value: int) -> bool:
     return found
 
 
-@inline
-def _marks(marks: Array, node: int) -> int:
-    return (marks[node >> 1] >> 4 * (node & 1)) & 15
-
-
-@inline
-def _set(marks: Array, node: int, mark: int) -> None:
-    marks[node >> 1] |= mark << 4 * (node & 1)
-
-
 @kernel
-def _mark(
-    marks: Array,
+def _marks(
     user: int,
     exclude: Nodes,
     seen: Nodes,
@@ -122,24 +112,30 @@ def _mark(
     dismissals: Relation,
     known: Relation,
     repeats: bool,
-) -> None:
-    for node in exclude:
-        if node != NONE:
-            _set(marks, wide(node), wide(_EXCLUDED))
-    for node in seen:
-        _set(marks, wide(node), wide(_KNOWN))
-    if user == NONE:
-        return
+) -> Array:
     sources = (
         (blocks, OUT, _BLOCKED),
         (blocks, IN, _BLOCKED),
         (dismissals, OUT, _DISMISSED),
         (known, OUT, _KNOWN),
     )
-    for relation, direction, mark in sources:
-        for slot in range(*links(relation, user, direction)):
+    size = len(exclude) + len(seen)
+    for relation, direction, _ in sources:
+        start, stop = links(relation, user, direction) if user != NONE else (0, 0)
+        size += stop - start
+    marks = room_for(size)
+    for node in exclude:
+        if node != NONE:
+            mark(marks, wide(node), wide(_EXCLUDED))
+    for node in seen:
+        mark(marks, wide(node), wide(_KNOWN))
+    for relation, direction, flag in sources:
+        start, stop = links(relation, user, direction) if user != NONE else (0, 0)
+        for slot in range(start, stop):
+            fetch_edge(relation, min(slot + _AHEAD, stop - 1))
             # With repeats on, an item that the user disliked still stays away.
             if stands(relation, slot) and not (
-                mark == _KNOWN and repeats and edge_at(relation, slot).strength
+                flag == _KNOWN and repeats and edge_at(relation, slot).strength
             ):
-                _set(marks, far_end(relation, slot), mark)
+                mark(marks, far_end(relation, slot), flag)
+    return marks

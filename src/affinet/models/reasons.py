@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affinet.base.arrays import NONE, Mask, Nodes, Vectors
+from affinet.base.arrays import NONE, Array, Nodes, Vectors
 from affinet.base.jit import inline, kernel, wide
+from affinet.base.marks import mark, marked, room_for
 from affinet.base.ragged import Ragged, Rows, span
 from affinet.base.strings import Strings
 from affinet.graph.edges import IN, OUT, Relation, edge_at, far_end, links, strength, timeline
@@ -53,7 +54,7 @@ class Why(IntEnum):
 
 class _Viewer(NamedTuple):
     gate: Gate
-    chosen: Mask  # by node: a user whom they follow, or an item of their history
+    chosen: Array  # marks: the users whom they follow, and the items of their history
     history: Nodes  # items that they chose and may still see
     public: Nodes  # the labels of the kinds for which people are named
     close: float  # the cosine above which two items are close
@@ -117,19 +118,26 @@ def _explain(
 
 @kernel
 def _meet(view: View, gate: Gate, recent: Nodes, public: Nodes, close: float) -> _Viewer:
-    chosen, history, count = np.zeros(len(view.nodes), np.bool_), np.empty(2 * _HISTORY, np.int32), 0
+    start, stop = links(view.follows, gate.user, OUT) if gate.user != NONE else (0, 0)
+    chosen, history, count = room_for(stop - start + 2 * _HISTORY), np.empty(2 * _HISTORY, np.int32), 0
     for item in recent[::-1][:_HISTORY]:
         history[count] = item
         count += visible(gate, wide(item))
+    for slot in range(start, stop):
+        if strength(view.follows, slot):
+            mark(chosen, far_end(view.follows, slot), wide(1))
     if gate.user != NONE:
-        for slot in range(*links(view.follows, gate.user, OUT)):
-            chosen[far_end(view.follows, slot)] |= strength(view.follows, slot) > 0
         for slot in range(*_latest(view.interactions, gate.user, OUT, _HISTORY)):
             history[count] = far_end(view.interactions, slot)
             count += visible(gate, wide(history[count])) if strength(view.interactions, slot) else 0
     for item in history[:count]:
-        chosen[item] = True
+        mark(chosen, wide(item), wide(1))
     return _Viewer(gate, chosen, history[:count], public, close)
+
+
+@inline
+def _chose(viewer: _Viewer, node: int) -> bool:
+    return marked(viewer.chosen, node) != 0
 
 
 @inline
@@ -158,10 +166,10 @@ def _closest(viewer: _Viewer, vectors: Vectors, terms: Rows, item: int) -> int:
 def _explain_item(view: View, viewer: _Viewer, item: int, found: Nodes) -> None:
     author = view.nodes[item].author
     if author != NONE and visible(viewer.gate, wide(author)):
-        if viewer.chosen[author]:
+        if _chose(viewer, wide(author)):
             found[Why.BY_FOLLOWED.value] = author
         for other in viewer.history:
-            if view.nodes[other].author == author and other != item and not viewer.chosen[author]:
+            if view.nodes[other].author == author and other != item and not _chose(viewer, wide(author)):
                 found[Why.BY_KNOWN_AUTHOR.value] = author
     for kind in viewer.public:
         friend = _friend(view.interactions, viewer, item, wide(kind))
@@ -172,7 +180,7 @@ def _explain_item(view: View, viewer: _Viewer, item: int, found: Nodes) -> None:
         found[Why.TRENDING.value] = NONE
     elif view.nodes[item].created >= since:
         found[Why.NEW.value] = NONE
-    if viewer.chosen[item]:
+    if _chose(viewer, item):
         found[Why.CHOSEN_BEFORE.value] = NONE
     if _chosen_by(view.interactions, item, LONG_AGO, _POPULAR):
         found[Why.POPULAR.value] = NONE
@@ -206,7 +214,7 @@ def _in_common(relation: Relation, viewer: _Viewer, user: int, besides: int) -> 
     for slot in range(*_latest(relation, user, OUT, _LOOK // 4)):
         node = far_end(relation, slot)
         if (
-            viewer.chosen[node]
+            _chose(viewer, node)
             and node != besides
             and strength(relation, slot)
             and visible(viewer.gate, node)
@@ -237,7 +245,7 @@ def _friend(relation: Relation, viewer: _Viewer, node: int, kind: int) -> int:
     for slot in range(*_latest(relation, node, IN, _LOOK)):
         other = far_end(relation, slot)
         counts = (
-            viewer.chosen[other] and strength(relation, slot) > 0 and edge_at(relation, slot).kind == kind
+            _chose(viewer, other) and strength(relation, slot) > 0 and edge_at(relation, slot).kind == kind
         )
         if counts and visible(viewer.gate, other):
             return other
