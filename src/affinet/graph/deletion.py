@@ -81,7 +81,7 @@ def _drop_edges(graph: Graph, users: _Cutoffs, items: _Cutoffs, gone: Nodes) -> 
         *((edges, users.due(edges, OUT)) for edges in (graph.blocks, graph.dismissals)),
     ]
     for edges, numbers in dropped:
-        edges.records["ended"][numbers] = NEVER
+        edges.end(numbers, NEVER)
     return distinct(*(edges.ends(numbers) for edges, numbers in dropped[:3]))
 
 

@@ -145,6 +145,7 @@ class Edges:
         self._records = Growing(EDGE)
         self._lists = Ragged(SLOT)
         self._counts = Growing(np.int32)  # scratch by row, all zero between calls
+        self._counted = 0, 0  # so many of the first edges, and how many of them stand
 
     def __len__(self) -> int:
         return len(self._records)
@@ -180,6 +181,22 @@ class Edges:
         numbers = self.listed(nodes, direction)
         return numbers[self.records["ended"][numbers] == FOREVER]
 
+    def count_standing(self) -> int:
+        """It reads only the edges that are new since it was last called."""
+        counted, standing = self._counted
+        standing += int(np.count_nonzero(self.records["ended"][counted:] == FOREVER))
+        self._counted = len(self), standing
+        return standing
+
+    def end(self, numbers: Nodes, times: Array | int) -> None:
+        """Undo distinct edges. At NEVER, they leave the past as well."""
+        self._uncount(numbers[self.records["ended"][numbers] == FOREVER])
+        self.records["ended"][numbers] = times
+
+    def _uncount(self, ended: Nodes) -> None:
+        counted, standing = self._counted
+        self._counted = counted, standing - int(np.count_nonzero(ended < counted))
+
     def ends(self, numbers: Array | slice) -> Nodes:
         return distinct(self.records["source"][numbers], self.records["target"][numbers])
 
@@ -195,7 +212,7 @@ class Edges:
         """Forget the edges older than a time, and return their numbers."""
         numbers = in_time_order(self.view())[: _count_before(self.view(), before)].copy()
         if len(numbers):
-            self.records["ended"][numbers] = NEVER
+            self.end(numbers, NEVER)
             edges = self.records[numbers]
             rows = 2 * edges["source"] + OUT, 2 * edges["target"] + IN, np.full(len(numbers), _TIMELINE)
             self._lists.drop_first(*np.unique(np.concatenate(rows), return_counts=True))

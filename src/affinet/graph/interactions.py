@@ -54,7 +54,7 @@ class Interactions(Edges):
         self._edge_of_event.array[events] = _SPENT
         numbers, times = numbers[numbers >= 0], times[numbers >= 0]
         standing = self.records["ended"][numbers] == FOREVER
-        self.records["ended"][numbers[standing]] = times[standing]
+        self.end(numbers[standing], times[standing])
         self.texts.clear(numbers)
         return numbers[standing]
 

@@ -64,6 +64,10 @@ class NodeTable:
         members = self.members(side)
         return members[self.has(members, PRESENT)]
 
+    def count_present(self) -> list[int]:
+        """By side."""
+        return _count_present(self.records).tolist()
+
     def has(self, nodes: Nodes, flag: int) -> Mask:
         return self.records["flags"][nodes] & flag != 0
 
@@ -132,6 +136,14 @@ class NodeTable:
         return Strings.of_bytes(
             [hashlib.blake2b(id_, digest_size=16, key=key).digest() for id_ in ids.to_bytes()]
         )
+
+
+@kernel
+def _count_present(records: Array) -> Array:
+    counts = np.zeros(2, np.int64)
+    for record in records:
+        counts[record.side] += record.flags & PRESENT
+    return counts
 
 
 @kernel

@@ -37,6 +37,7 @@ class PairEdges(Edges):
         state = self.records, self._pairs.array, self._previous.array
         added, ended = _switch(*state, events, pairs, on[order], overriding[order])
         del state
+        self._uncount(ended)
         self.add(added)
         self._previous.truncate(len(self))
         return ended

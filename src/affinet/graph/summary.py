@@ -9,7 +9,7 @@ from affinet.base.arrays import NONE, Nodes
 from affinet.graph.edges import OUT
 from affinet.graph.graph import Graph
 from affinet.graph.nodes import ITEM, PRESENT, USER
-from affinet.graph.times import FOREVER, LONG_AGO
+from affinet.graph.times import LONG_AGO
 
 
 def history(graph: Graph, user: Nodes, n: int | None = None) -> list[dict[str, Any]]:
@@ -56,11 +56,12 @@ def _item(graph: Graph, item_id: str, item: int) -> dict[str, Any] | None:
 
 
 def counts(graph: Graph) -> dict[str, Any]:
+    present = graph.nodes.count_present()
     return {
-        "users": len(graph.nodes.present(USER)),
-        "items": len(graph.nodes.present(ITEM)),
-        "interactions": int(np.count_nonzero(graph.interactions.records["ended"] == FOREVER)),
-        "follows": int(np.count_nonzero(graph.follows.records["ended"] == FOREVER)),
+        "users": present[USER],
+        "items": present[ITEM],
+        "interactions": graph.interactions.count_standing(),
+        "follows": graph.follows.count_standing(),
         "clock": moment(graph.clock),
     }
 
