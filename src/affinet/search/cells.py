@@ -27,16 +27,19 @@ class Cells:
         size, width = codes.codes.shape
         self._count = max(1, int(size**0.5 / 2))
         sample = self._vectors(np.random.default_rng(0).integers(size, size=_SAMPLED * self._count))
-        mean = sample.mean(axis=0)  # it adds the same to every score, and would crowd the cells
-        index = faiss.index_factory(width, f"IVF{self._count},SQ8", faiss.METRIC_INNER_PRODUCT)
-        self._index = cast(Any, index)
+        # The mean adds the same to every product, and would crowd the cells. Cosines go by distance instead,
+        # which orders unit vectors alike, and tells them apart even if all lean one way.
+        mean = np.float32(0) if cosine else sample.mean(axis=0)
+        metric = faiss.METRIC_L2 if cosine else faiss.METRIC_INNER_PRODUCT
+        self._index = cast(Any, faiss.index_factory(width, f"IVF{self._count},SQ8", metric))
         self._index.sq.rangestat_arg = 0.25  # the winners are long, and may lie outside the sample's range
         self._index.train(sample - mean)
         exact = faiss.ResultHeap(len(queries), min(TRUSTED, size), keep_max=True)
         for slots in stretches(np.arange(size, dtype=np.int32), _PIECE):
             check()
             vectors = self._vectors(slots)
-            self._index.add(vectors - mean)
+            listed = vectors.any(axis=1) | (not cosine)  # zeros are no nearer than a cosine of 0
+            self._index.add_with_ids(vectors[listed] - mean, slots[listed].astype(np.int64))
             exact.add_result(*faiss.knn(queries, vectors, exact.k, faiss.METRIC_INNER_PRODUCT))
         # A vector shorter than this is outside the best for nearly every query, wherever it points.
         bars = exact.D.min(axis=1) / np.linalg.norm(queries, axis=1)
@@ -65,7 +68,7 @@ class Cells:
         return np.minimum(found, best.shape[1]).sum() / best.size
 
     def _vectors(self, slots: Array) -> Vectors:
-        scales = self._codes.steps[slots]
+        vectors = self._codes.codes[slots] * self._codes.steps[slots][:, None]
         if self._cosine:
-            scales /= np.maximum(self._codes.norms[slots], 1e-30)
-        return self._codes.codes[slots] * scales[:, None]
+            faiss.normalize_L2(vectors)
+        return vectors

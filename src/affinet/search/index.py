@@ -67,4 +67,5 @@ class VectorIndex:
         askers = self._nodes.members(side if probe.cosine else USER)
         drawn = np.random.default_rng(0).permutation(askers[:: 1 + len(askers) // (4 * _SAMPLES)])
         queries = np.vstack([probe.vector, vectors[drawn]])
-        return queries[queries.any(axis=1)][:_SAMPLES]
+        queries = queries[queries.any(axis=1)][:_SAMPLES]
+        return queries / np.linalg.norm(queries, axis=1, keepdims=True) if probe.cosine else queries
