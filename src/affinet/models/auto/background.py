@@ -32,9 +32,8 @@ _CENSUS = 40  # it is taken whenever the events have grown by one part in so man
 _POPULAR = 3072
 _COUNTED = 100_000  # of the latest events
 _SWEEPS = 6
-_TERRAIN = Terrain(
-    Gait(0.6, 0.2, 0.2, back=0.0, away=1.0), weighted=False
-)  # Eq. 1 would cost more than all else
+# Weighing its steps by Eq. 1 would cost more than all else.
+_TERRAIN = Terrain(Gait(0.6, 0.2, 0.2, back=0.0, away=1.0), weighted=False)
 
 
 class _Census:

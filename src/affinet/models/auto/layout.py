@@ -18,10 +18,7 @@ ALIKE_NOW, ALIKE_NOW_LATELY = 2, 3  # the same, from the user's last few choices
 NEXT, BESIDE = 4, 5  # chosen right after, or right before, one of those
 FRIENDS, FRIENDS_LATELY = 6, 7  # chosen by people whom the user follows
 FANS, FANS_LATELY = 8, 9  # chosen by the user's followers
-CIRCLE, CIRCLE_LATELY = (
-    10,
-    11,
-)  # items: by authors whom the user knows; people: followed by those of like taste
+CIRCLE, CIRCLE_LATELY = 10, 11  # items: by authors whom the user knows; people: followed by the like-minded
 OWN, OWN_LATELY = 12, 13  # items: the user's own history; people: other followers of the user's followers
 SIMILAR = 14  # items: close in text to the history
 STREAM = 15  # the community's latest events

@@ -15,7 +15,7 @@ from affinet.models.auto.advisor import Advisor
 from affinet.models.auto.background import TRAINING, Background
 from affinet.models.auto.layout import SourceName
 from affinet.models.auto.scout import Scout
-from affinet.models.auto.syllabus import Syllabus
+from affinet.models.auto.syllabus import Stage, Syllabus
 from affinet.models.embedding.budget import EVENTS, Events
 from affinet.models.embedding.semantics import cosine
 from affinet.models.protocol import Context, Model, ModelSettings, Query
@@ -33,9 +33,7 @@ class Auto(ModelSettings):
 
     name: ClassVar[str] = "auto"
 
-    lessons: Annotated[int, Meta(ge=0, le=200_000)] = (
-        16_000  # of a history, for each ranker; 0 keeps the prior
-    )
+    lessons: Annotated[int, Meta(ge=0, le=200_000)] = 16_000  # for each ranker; 0 keeps the prior
     without: tuple[SourceName, ...] = ()  # sources to leave out
     graphnet: bool = False  # GraphNet as one more source of items. It needs the extra.
     dimensions: Annotated[int, Meta(ge=1, le=4096)] = TRAINING.dimensions  # of the vectors
@@ -112,33 +110,34 @@ class _AutoModel(EmbeddedModel):
 
     def _fit(self) -> None:
         """Learn a history's beginning, and replay its end in stages: first the lessons, then the events."""
-        graph, background = self._context.graph, self._background
-        syllabus, unread = Syllabus(graph, None, self._context.seed), graph.nodes.present(ITEM)
+        graph = self._context.graph
+        syllabus = Syllabus(graph, None, self._context.seed)
         for side in (USER, ITEM):
             self._advisor.rankers[side].undated_until = syllabus.undated_until(side)
-        stages, everything = (
-            syllabus.stages(self._settings.lessons, self._settings.budget),
-            np.arange(len(graph.nodes), dtype=np.int32),
-        )
-        self._welcome(NO_NODES, stages[0].view)
-        with progress("Fitting", len(stages) + 1) as report:
-            for done, stage in enumerate(stages):
-                due = graph.nodes.records["created"][unread] <= stage.time
-                background.read(unread[due], NO_NODES)
-                if self._scout:
-                    (self._scout.welcome if done else self._scout.train)(stage.view, unread[due])
-                new, unread = unread[due], unread[~due]
-                self._advisor.teach(syllabus, stage.lessons, growing=True)
-                if stage is stages[-1]:
-                    background.catch_up(graph.view(), graph.clock, [everything, everything])
-                else:
-                    background.catch_up(stage.view, min(stage.time - 1, graph.clock), stage.active)
-                if self._scout:
-                    authors = graph.nodes.records["author"][new]
-                    self._scout.catch_up(
-                        stage.view, distinct(stage.active[ITEM], new, authors[authors != NONE])
-                    )
-                report(done + 1)
+        beginning, *stages = syllabus.stages(self._settings.lessons, self._settings.budget)
+        self._welcome(NO_NODES, beginning.view)
+        unread = self._replay(syllabus, beginning, graph.nodes.present(ITEM), first=True)
+        with progress("Fitting", len(stages) + 1) as report:  # the beginning says nothing of their pace
+            for done, stage in enumerate(stages, 1):
+                unread = self._replay(syllabus, stage, unread, first=False)
+                report(done)
             for ranker in self._advisor.rankers:
                 ranker.consolidate()
-        self._index.refresh(self._vectors, everything)
+        self._index.refresh(self._vectors, np.arange(len(graph.nodes), dtype=np.int32))
+
+    def _replay(self, syllabus: Syllabus, stage: Stage, unread: Nodes, first: bool) -> Nodes:
+        """Return the items that are still unread, since they come later."""
+        graph, background, scout = self._context.graph, self._background, self._scout
+        due = graph.nodes.records["created"][unread] <= stage.time
+        background.read(new := unread[due], NO_NODES)
+        if scout:
+            (scout.train if first else scout.welcome)(stage.view, new)
+        self._advisor.teach(syllabus, stage.lessons, growing=True)
+        if stage.last:
+            background.catch_up(graph.view(), graph.clock, [np.arange(len(graph.nodes), dtype=np.int32)] * 2)
+        else:
+            background.catch_up(stage.view, min(stage.time - 1, graph.clock), stage.active)
+        if scout:
+            authors = graph.nodes.records["author"][new]
+            scout.catch_up(stage.view, distinct(stage.active[ITEM], new, authors[authors != NONE]))
+        return unread[~due]

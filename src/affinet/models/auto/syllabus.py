@@ -36,6 +36,7 @@ class Stage(NamedTuple):
     view: View  # once the stage is over
     time: int  # up to which that view runs
     active: list[Nodes]  # by side: the ends of the stage's edges
+    last: bool
 
 
 class Syllabus:
@@ -92,7 +93,9 @@ class Syllabus:
                 cuts[side] = (int(edges.records["time"][stop]), stop) if stop < len(edges) else (FOREVER, 0)
                 time = time if self._undated[side] else min(time, cuts[side][0])
                 active.append(edges.ends(numbers))
-            stages.append(Stage(lessons, self._view(cuts, time), time, active))
+            stages.append(
+                Stage(lessons, self._view(cuts, time), time, active, stage == len(bounds[ITEM]) - 2)
+            )
         return stages
 
     def _bounds(self, most: int, span: int) -> list[list[int]]:

@@ -17,6 +17,7 @@ from affinet.models.protocol import Context, Model, ModelSettings
 from affinet.search.index import Method
 
 Share = Annotated[float, Meta(ge=0, le=1e6)]
+Weight = Annotated[float, Meta(gt=0, le=1e6)]
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,7 @@ class DGE(Training, ModelSettings):
     gamma: Share = 1 / 3  # steps between items
     freshness: Share | None = None  # Eq. 17's k, for each day of age; None learns it from the data
     search: Method = "auto"
-    networks: dict[str, Annotated[float, Meta(gt=0, le=1e6)]] = field(
-        default_factory=dict
-    )  # Eq. 18's weights
+    networks: dict[str, Weight] = field(default_factory=dict)  # Eq. 18
     tie: Share = 1.0  # Eq. 19's weight on the regulariser
 
     def build(self, context: Context) -> Model:

@@ -32,9 +32,7 @@ class Training:
     """The settings of every model that learns from walks. The defaults are the DGE paper's."""
 
     dimensions: Annotated[int, Meta(ge=1, le=4096)] = 128
-    walks: Annotated[int, Meta(ge=1, le=100_000)] | None = (
-        None  # from each active node: 30, within the budget
-    )
+    walks: Annotated[int, Meta(ge=1, le=100_000)] | None = None  # from each node: 30, within the budget
     length: Annotated[int, Meta(ge=2, le=10_000)] = 40  # nodes in a walk
     window: Annotated[int, Meta(ge=1, le=1000)] = 8
     negatives: Negatives = 0
