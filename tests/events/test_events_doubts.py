@@ -49,7 +49,6 @@ def test_a_rule_with_gaps_is_no_row(write):
         ("items", "item_id\n'007\n", 'keeps its quotes, and differs from "007"'),
         ("items", "item_id,text\n1,a\n#NAME?,b\n", "--null '#NAME?'"),
         ("items", 'item_id,tags\n1,jazz\n2,"jazz, live"\n', '"jazz, live" is read as one of tags'),
-        ("items", "item_id\ttext\n1\ta\n2\ta\\nb\n", "line 3: \\n is kept as typed"),
         ("interactions", "user,item,kind\na,b,like\na,c,Like\n", '"like" and "Like" are kept as two kinds'),
     ],
 )
@@ -66,6 +65,27 @@ def test_a_byte_order_mark_is_dropped_only_at_the_start_of_a_row(write):
 
 def test_a_comment_as_wide_as_a_row_above_an_edge_list(write):
     assert pairs(write("% sym unweighted\n1 2 5\n"), columns=[*NAMES, "_"]) == [("1", "2")]
+
+
+def test_a_databases_text_dump(write):
+    path = write('item_id\ttext\n1\t\\N\n2\t"Heat"\n3\\\\\ta\\tb\\r\\nC:\\\\new\n\\.\n')
+    assert "line 4" in refusal(path, "items", skip_bad=True)
+    assert "--backslashes escape or --backslashes keep" in refusal(path, "items")
+    dumped = [("1", None), ("2", '"Heat"'), ("3\\", "a\tb\r\nC:\\new")]
+    assert pairs(path, "items", backslashes="escape") == dumped
+    assert pairs(path, "items", backslashes="keep")[2] == (r"3\\", r"a\tb\r\nC:\\new")
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("item_id,text\n1,C:\\new\n", r"C:\new"),
+        ("item_id\ttext\n1\tC:\\Users\\new\n", r"C:\Users\new"),
+        ("item_id\ttext\tunused\n1\t\\N\ta\\nb\n", None),
+    ],
+)
+def test_backslashes_that_raise_no_question(write, content, text):
+    assert pairs(write(content), "items") == [("1", text)]
 
 
 def test_uuids_are_ids(write):

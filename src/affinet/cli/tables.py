@@ -30,6 +30,7 @@ _VALUES = {
     "encoding": ("NAME", "Such as cp1251. UTF-8, UTF-16 and Windows-1252 need none."),
     "skip_lines": ("N", "Lines before the header, or before the first row if there is none."),
     "comments": ("skip|keep", "Whether lines that start with # are comments or rows."),
+    "backslashes": ("escape|keep", "Whether they are the escapes of a text dump from PostgreSQL or MySQL."),
 }
 _SWITCHES = {
     "mutual": "Read each follow both ways.",

@@ -32,6 +32,7 @@ class Reading:
         self.table = table
         self.options = options
         self.from_file = from_file
+        self.quotes = options.quotes and options.backslashes != "escape"  # A text dump quotes nothing.
         self.column = ""
         self.offset = 0
         self.semicolons = False  # The delimiter of those who write 1.234 for a thousand and more

@@ -22,8 +22,15 @@ DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns", "mixed", "yyyymmdd", "year", "excel"]
 DecimalMark: TypeAlias = Literal["point", "comma"]
 Comments: TypeAlias = Literal["skip", "keep"]
+Backslashes: TypeAlias = Literal["escape", "keep"]
 
-_CHOICES = {"date_order": DateOrder, "time_unit": TimeUnit, "decimal": DecimalMark, "comments": Comments}
+_CHOICES = {
+    "date_order": DateOrder,
+    "time_unit": TimeUnit,
+    "decimal": DecimalMark,
+    "comments": Comments,
+    "backslashes": Backslashes,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +65,8 @@ class Table:
     """Whether lines that start with # are skipped, or kept as rows."""
     quotes: bool = True
     """If false, a double quote is a character like any other."""
+    backslashes: Backslashes | None = None
+    """Whether they start escapes, as in a text dump of PostgreSQL or MySQL, or are kept as typed."""
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

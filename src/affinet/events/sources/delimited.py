@@ -4,7 +4,6 @@
 """
 
 import csv
-import re
 from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,14 +14,13 @@ from affinet.events.headers import match
 from affinet.events.reading import Reading
 from affinet.events.schema import MAX_LINE_BYTES, Role
 from affinet.events.source import Source, numbered
+from affinet.events.sources.escapes import Backslashes
 from affinet.events.sources.layout import DELIMITERS, SAMPLE_LINES, Layout, find_layout, split_sample
 from affinet.events.sources.records import Records, Rows
 from affinet.events.sources.regular import read_regular
 from affinet.events.sources.streams import Block, count_lines
 
 _FIRST_LINES = 20 * SAMPLE_LINES  # Blank lines and quoted breaks are not sampled.
-_ESCAPE = re.compile(rb"\\[\\nrt]")
-_USE_CSV = "If it is a database's escape, export the table as CSV, as with COPY ... (FORMAT csv, HEADER)."
 
 
 def from_delimited(name: str, blocks: Iterator[Block], reading: Reading, guarded: bool) -> Iterator[Source]:
@@ -40,11 +38,9 @@ def from_delimited(name: str, blocks: Iterator[Block], reading: Reading, guarded
         layout = layout._replace(
             one_line=tuple(at for at in roles if roles[at] not in (Role.TEXT, Role.TAGS))
         )
+    backslashes = Backslashes(layout.delimiter == "\t", reading)
     for block, rows in _read_blocks(name, chain([first], blocks), layout, reading):
-        if layout.delimiter == "\t" and b"\\" in block.data and (escape := _ESCAPE.search(block.data)):
-            line = block.line + count_lines(block.data[: escape.start()])
-            reading.warn("escape", f"{name} line {line}: {escape[0].decode()} is kept as typed. {_USE_CSV}")
-        yield _source(name, block, layout, rows, guarded)
+        yield backslashes.read(_source(name, block, layout, rows, guarded))
 
 
 def _read_blocks(
@@ -53,7 +49,7 @@ def _read_blocks(
     records = Records(name, layout, reading)
     waiting: deque[Block] = deque()
     while block := waiting.popleft() if waiting else next(blocks, None):
-        rows = read_regular(block, layout, records, reading.options.quotes) or records.read(block, last=False)
+        rows = read_regular(block, layout, records, reading.quotes) or records.read(block, last=False)
         records.started |= len(rows.lines) > 0
         yield block, rows
         if not (rest := rows.rest).data:
@@ -85,7 +81,7 @@ def _start(name: str, blocks: Iterator[Block], reading: Reading) -> tuple[Layout
             break
     lines = data.splitlines(keepends=True)[:wanted]
     texts = [line.decode(errors="replace") for line in lines]
-    layout = find_layout(name, split_sample(texts, skip, reading.options.quotes), reading)
+    layout = find_layout(name, split_sample(texts, skip, reading.quotes), reading)
     return layout, Block(layout.start + 1, data[sum(map(len, lines[: layout.start])) :])
 
 

@@ -100,7 +100,7 @@ class Records:
                 continue
             if parser is None:
                 spaced, self._ran_out = layout.padded or layout.delimiter == " ", False
-                parser = cell_reader(self._feed(), layout.delimiter, spaced, self._reading.options.quotes)
+                parser = cell_reader(self._feed(), layout.delimiter, spaced, self._reading.quotes)
             try:
                 cells = next(parser)
             except csv.Error:
