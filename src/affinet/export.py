@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from affinet.base.arrays import Vectors
-from affinet.base.errors import InputError
-from affinet.base.files import failing_as, replacing
+from affinet.base.files import check_target, replacing
 from affinet.base.work import progress
 from affinet.events.csv_writer import write_csv
 from affinet.recommender import PathName, Recommender, Side, Workers
@@ -63,19 +62,6 @@ def user(recommender: Recommender, path: PathName, user_id: str) -> None:
     check_target(path, USER_FORMATS)
     with replacing(Path(path), private=True) as file:
         file.write(json.dumps(recommender.export_user(user_id), indent=2).encode() + b"\n")
-
-
-def check_target(path: PathName, formats: Sequence[str]) -> str:
-    """Return the extension, in lower case, of a path that has one of `formats` and could be a file."""
-    target = Path(path)
-    if target.suffix.lower() not in formats:
-        raise InputError(f"cannot tell the format of {target}: end its name in one of {', '.join(formats)}")
-    with failing_as(InputError, f"cannot write {target}"):
-        if target.is_dir():
-            raise InputError(f"cannot write {target}: it is a folder")
-        if not target.parent.is_dir():
-            raise InputError(f"cannot write {target}: there is no folder {target.parent}")
-    return target.suffix.lower()
 
 
 def write_word2vec(ids: Sequence[str], matrix: Vectors, file: BinaryIO) -> None:

@@ -68,7 +68,7 @@ def test_settings_go_to_the_models_that_have_them():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--out", "r.pdf"], "end its name in .html or .json"),
+        (["--out", "r.pdf"], "end its name in one of .html, .htm, .json"),
         (["--out", "absent/r.html"], "there is no folder absent"),
         (["--model", "dge"], "given twice"),
         (["--model", "nothing"], "there is no model 'nothing'"),

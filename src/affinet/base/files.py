@@ -2,8 +2,9 @@
 
 import errno
 import os
+import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -34,6 +35,20 @@ def replacing(
             sync_folder(path.parent)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def check_target(path: str | os.PathLike[str], formats: Sequence[str]) -> str:
+    """Before long work, refuse a path that could not take one of `formats`. Return which it has."""
+    target = Path(path)
+    if target.suffix.lower() not in formats:
+        raise InputError(f"cannot tell the format of {target}: end its name in one of {', '.join(formats)}")
+    with failing_as(InputError, f"cannot write {target}"):
+        if target.is_dir():
+            raise InputError(f"cannot write {target}: it is a folder")
+        if not target.parent.is_dir():
+            raise InputError(f"cannot write {target}: there is no folder {target.parent}")
+        tempfile.TemporaryFile(dir=target.parent).close()
+    return target.suffix.lower()
 
 
 @contextmanager

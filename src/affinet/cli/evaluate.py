@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Context, Option
 
+from affinet.base.files import check_target
 from affinet.cli import clusters, options
 from affinet.cli.messages import note
 from affinet.cli.tables import Tables, reads_tables
@@ -95,10 +96,10 @@ def _report(
 ) -> None:
     from affinet import evaluation
     from affinet.cli.entrants import arguments
-    from affinet.evaluation.files import check_target
+    from affinet.evaluation.report import FORMATS
 
     if out:
-        check_target(out)
+        check_target(out, FORMATS)
     models, chosen = arguments(names, assignments, sweeps)
     with redirect_stdout(sys.stderr):  # a caller's model may print
         report = evaluation.evaluate(models, **design, **chosen)

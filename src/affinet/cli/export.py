@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option
 
+from affinet.base.files import check_target
 from affinet.cli import clusters, options
 from affinet.cli.messages import note
 
@@ -45,7 +46,7 @@ def export(
     from affinet.events.problems import counted
     from affinet.recommender import Recommender
 
-    files.check_target(out, files.VECTOR_FORMATS if vectors else files.RECOMMENDATION_FORMATS)
+    check_target(out, files.VECTOR_FORMATS if vectors else files.RECOMMENDATION_FORMATS)
     recommender = Recommender.load(source, threads)
     what: Literal["users", "items"] = "users" if users else "items"
     if vectors:
@@ -65,6 +66,6 @@ def _export_user(source: Path, user_id: str, out: Path | None, threads: int | No
     if out is None:
         show_json(Recommender.load(source, threads).export_user(user_id))
         return
-    files.check_target(out, files.USER_FORMATS)
+    check_target(out, files.USER_FORMATS)
     files.user(Recommender.load(source, threads), out, user_id)
     note(f"Wrote all that is held on {user_id} to {out}.")

@@ -8,11 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from affinet.base.files import replacing
-from affinet.evaluation import files, page, wording
+from affinet.base.files import check_target, replacing
+from affinet.evaluation import page, wording
 from affinet.evaluation.design import Design
 from affinet.evaluation.text import as_text
 from affinet.recommender import PathName
+
+FORMATS = (".html", ".htm", ".json")
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,9 +72,9 @@ class Report:
 
     def save(self, path: PathName) -> None:
         """Write HTML or JSON, by the extension. The file appears whole or not at all."""
-        files.check_target(target := Path(path))
-        with replacing(target) as file:
-            text = self.to_json() + "\n" if target.suffix.lower() == ".json" else self.to_html()
+        extension = check_target(path, FORMATS)
+        with replacing(Path(path)) as file:
+            text = self.to_json() + "\n" if extension == ".json" else self.to_html()
             file.write(text.encode())
 
     def __repr__(self) -> str:
