@@ -281,6 +281,11 @@ class Recommender:
         """Purge what has been deleted, save a snapshot, and let go of the folder. Reading still works."""
         self._keeper.close()
 
+    def __repr__(self) -> str:
+        info = self.info()
+        held = ", ".join(f"{name}={info[name]}" for name in ("users", "items", "interactions", "follows"))
+        return f"<Recommender model={info['model']['name']!r}, {held}>"
+
     def __enter__(self) -> Self:
         return self
 

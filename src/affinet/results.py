@@ -46,6 +46,10 @@ class Recommendation:
     score: float
     reasons: tuple[Reason, ...] = ()
 
+    def __repr__(self) -> str:
+        why = [reason.text for reason in self.reasons]
+        return f"Recommendation(id={self.id!r}, score={self.score:.4g}, reasons={why})"
+
 
 def present(nodes: NodeTable, ranking: Ranking, subjects: Nodes | None = None) -> list[Recommendation]:
     """`subjects` is what `explain` found for the ranking."""
