@@ -1,12 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCES := $(shell find src -name '*.py')
 
 .PHONY: setup demo test chromium postgres lock
 
-setup: .venv/.installed .venv/.kernels
+setup: .venv/.installed
 
-demo: .venv/.core .venv/.kernels
+demo: .venv/.core
 	$(BIN)/affinet demo
 
 test: setup chromium postgres
@@ -37,9 +36,4 @@ lock:
 
 .venv/.installed: .venv/.core
 	$(BIN)/pip install --quiet --only-binary :all: --requirement requirements.lock
-	touch $@
-
-# numba's cache does not notice an edit to a kernel that is called from another file.
-.venv/.kernels: $(SOURCES) | .venv/.core
-	find src -name '*.nb[ic]' -delete
 	touch $@

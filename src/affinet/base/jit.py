@@ -3,6 +3,7 @@
 import functools
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -11,6 +12,10 @@ from llvmlite import ir
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 
+from affinet.base.arrays import CACHE_LINE, Array
+from affinet.base.errors import StoreError
+from affinet.base.sources import fingerprint
+
 F = TypeVar("F", bound=Callable[..., Any])
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # so that a helper compiles once, for int64
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -18,18 +23,30 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: F) -> F:
     """Compile `function` on first use. It checks no bounds: its caller does."""
-    return numba.njit(cache=True, **_OPTIONS)(function)
+    return _cached(function)
 
 
 def inline(function: F) -> F:
     """Compile a helper into its callers. It counts no references, so it neither makes nor returns arrays."""
-    return numba.njit(cache=True, forceinline=True, _nrt=False, **_OPTIONS)(function)
+    return _cached(function, forceinline=True, _nrt=False)
 
 
 def summing(function: F) -> F:
     """Like `inline`, and free to reorder sums so that they vectorise. NaN and infinity still work."""
-    freedom = {"reassoc", "contract"}
-    return numba.njit(cache=True, forceinline=True, _nrt=False, fastmath=freedom, **_OPTIONS)(function)
+    return _cached(function, forceinline=True, _nrt=False, fastmath={"reassoc", "contract"})
+
+
+def _cached(function: F, **options: Any) -> F:
+    compiled = numba.njit(**options, **_OPTIONS)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError as error:
+        raise StoreError(
+            "there is nowhere to keep kernels: set NUMBA_CACHE_DIR to a writable folder"
+        ) from error
+    # numba watches only a kernel's own file, so after an upgrade or an edit it would keep the old callees.
+    compiled._cache._cache_file._source_stamp = fingerprint(Path(function.__code__.co_filename))
+    return compiled
 
 
 def _prefetcher(writing: bool) -> Any:
@@ -46,6 +63,13 @@ def _prefetcher(writing: bool) -> Any:
 # Each asks for the cache line at an integer address. Any address is safe.
 prefetch = _prefetcher(writing=False)
 claim = _prefetcher(writing=True)  # also takes the line from other cores, which a write would wait for
+
+
+@inline
+def fetch_row(array: Array, row: int) -> None:
+    """Ask for all the cache lines of a row."""
+    for offset in range(0, array.strides[0], CACHE_LINE):
+        prefetch(wide(array.ctypes.data) + row * array.strides[0] + offset)
 
 
 @functools.cache
