@@ -17,6 +17,7 @@ from affinet.models.protocol import Context, Model
 from affinet.settings import Settings
 from affinet.store import snapshot
 from affinet.store.entries import Entry
+from affinet.store.settling import Settling
 from affinet.store.snapshot import Snapshot
 
 STEP_ROWS = 2000  # an engine catches up by so many at a time
@@ -31,7 +32,7 @@ class Engine:
         self.model: Model = settings.model.build(Context(self.graph, settings.seed, threads))
         self.sequence = 0  # of the last entry applied
         self.erased_at: float | None = None  # when the first entry that calls for a compaction was written
-        self._turn, self._readers = threading.RLock(), Readers()
+        self._turn, self._readers, self._settling = threading.RLock(), Readers(), Settling()
         self.torn = False  # an entry was cut short, say by Ctrl-C
 
     def apply(self, entries: Sequence[Entry]) -> None:
@@ -50,7 +51,7 @@ class Engine:
         Readers wait until the model has absorbed them, and go on while it studies.
         """
         # A failure is recorded before the lock is let go, so no reader sees half a batch.
-        with self._turn, self.or_torn():
+        with self._settling.writing, self._turn, self.or_torn():
             self._readers.wait()
             if not (changes := [change for entry in entries for change in self._enter(entry)]):
                 return
@@ -83,7 +84,13 @@ class Engine:
     def reading(self) -> Iterator[Self]:
         with self._readers.through(self._turn):
             self.check()
+            self._settling.note_read()
             yield self
+
+    @property
+    def size(self) -> int:
+        """Of a snapshot, in bytes. The caller keeps writers away."""
+        return sum(one.array.nbytes for one in snapshot.arrays_of(self))
 
     def check(self) -> None:
         if self.torn:
@@ -104,8 +111,15 @@ class Engine:
     @classmethod
     def load(cls, path: Path, threads: int) -> Self:
         with snapshot.read(path) as saved:
-            engine = cls(Settings.of(saved.about["settings"]), threads)
-            saved.restore(engine)
+            return cls.restored(saved, threads)
+
+    @classmethod
+    def restored(cls, saved: Snapshot, threads: int) -> Self:
+        saved.restore(engine := cls(Settings.of(saved.about["settings"]), threads))
+        if engine.model.ROAMS:
+            graph = engine.graph
+            roamed = [graph.nodes, graph.interactions, graph.follows, graph.authored]
+            engine._settling.expect(snapshot.arrays_of(roamed))
         return engine
 
     def _enter(self, entry: Entry) -> list[Change]:

@@ -96,7 +96,7 @@ def _restored(path: Path, log: Log, settings: Settings, threads: int, writing: b
         with snapshot.read(path) as saved:
             if saved.about["log"] != log.edition or Settings.of(saved.about["settings"]) != settings:
                 return None
-            saved.restore(engine := Engine(settings, threads))
+            engine = Engine.restored(saved, threads)
         # Beside a writer, it may just be newer than this reader's view of the log.
         if writing and engine.sequence > log.last:
             raise StoreError(f"{path} holds batches that the log lacks")

@@ -3,13 +3,15 @@
 import os
 import signal
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 from communities import answers, communities, fitted, later, small
 
 from affinet import Recommender, StoreError
-from affinet.store import snapshot
+from affinet.base import arrays
+from affinet.store import settling, snapshot
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
@@ -87,3 +89,22 @@ def test_a_frozen_copy_that_is_killed_replaces_nothing(tmp_path):
     with pytest.raises(StoreError, match="held the copy has ended"):
         copy.write(path)
     assert [one.read_text() for one in tmp_path.iterdir()] == ["as it was"]
+
+
+@pytest.mark.parametrize(("model", "moves"), [("auto", True), ("dge", False)])
+def test_a_graph_in_steady_use_leaves_the_file_while_writes_go_on(tmp_path, monkeypatch, model, moves):
+    rec = fitted(model)
+    Recommender(small(model), threads=1).fit(**communities(), folder=tmp_path).close()
+    monkeypatch.setattr(arrays, "_PAGED_BYTES", 200)
+    loaded = Recommender.load(tmp_path, threads=1)
+    edges = loaded._engine.graph.interactions._records
+    for number in range(1, 2 * settling.PATIENCE):
+        assert edges.unsettled or number > settling.PATIENCE
+        loaded.recommend(1)
+        for one in (rec, loaded):
+            one.update(**later(number))
+    for thread in threading.enumerate():
+        if thread.name == "affinet-settling":
+            thread.join()
+    assert edges.unsettled != moves
+    assert answers(loaded) == answers(rec)

@@ -3,7 +3,7 @@
 import mmap
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import numpy as np
@@ -79,6 +79,25 @@ class Growing:
         self._bytes, self._offset, self._borrowed = memory, 0, len(memory) > 0
         self._pages: mmap.mmap | None = None
         self.array = np.ndarray(size, self._row, memory)
+
+    @property
+    def unsettled(self) -> bool:
+        """Whether it lies in adopted memory, and is large enough for pages of its own."""
+        return self._borrowed and self.array.nbytes >= _PAGED_BYTES and _REMAPS
+
+    def settle(self, writing: AbstractContextManager[object]) -> None:
+        """Move it to pages of its own, if it is unsettled. Readers go on, and writers hold `writing`."""
+        with writing:
+            if not self.unsettled:
+                return
+            source, used = self._bytes, self.array.nbytes
+        memory = np.frombuffer(pages := _blank_pages(len(source) + CACHE_LINE), np.uint8)
+        memory[:used] = source[:used]  # the page faults take longest, so writers wait only for a second copy
+        with writing:
+            if self._bytes is source:
+                memory[: self.array.nbytes] = source[: self.array.nbytes]
+                self._bytes, self._pages, self._borrowed = memory, pages, False
+                self.truncate(len(self))
 
     def _reallocate(self, capacity: int, used: int) -> None:
         old, paged = slice(self._offset, self._offset + used), capacity >= _PAGED_BYTES and _REMAPS

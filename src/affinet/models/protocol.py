@@ -70,6 +70,7 @@ class Model(ABC):
     """Reading changes nothing, and may happen on several threads at once."""
 
     STATE: ClassVar[tuple[str, ...]]
+    ROAMS: ClassVar[bool] = False  # each request reads edges from all over the graph
 
     def prepare(self) -> None:  # noqa: B027
         """Load what `absorb` will need from outside, or raise `InputError`, before a batch is logged."""

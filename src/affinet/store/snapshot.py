@@ -120,6 +120,10 @@ def read(path: Path) -> Iterator[Snapshot]:
         yield Snapshot(arrays, manifest["scalars"], manifest["about"], file=file, members=named)
 
 
+def arrays_of(state: Any) -> list[Growing]:
+    return [owner for _, owner, _ in _leaves(state, "") if isinstance(owner, Growing)]
+
+
 def _bytes(array: Array) -> Array:
     return array.reshape(-1).view(np.uint8)
 

@@ -45,6 +45,7 @@ class Auto(ModelSettings):
 
 class _AutoModel(EmbeddedModel):
     STATE = (*EmbeddedModel.STATE, "_background", "_advisor", "_scout")
+    ROAMS = True
 
     def __init__(self, context: Context, settings: Auto) -> None:
         self._context, self._settings = context, settings
