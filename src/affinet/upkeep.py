@@ -17,6 +17,7 @@ from affinet.engine import Engine
 
 logger = logging.getLogger("affinet")
 
+_GB = 1e9
 _LONGEST_SLEEP = 600  # seconds: a timer stands still while its machine is suspended
 
 
@@ -24,7 +25,7 @@ _LONGEST_SLEEP = 600  # seconds: a timer stands still while its machine is suspe
 class Upkeep:
     """Times are in seconds."""
 
-    snapshot_after: Annotated[float, Meta(ge=0)] = 10.0  # of work that a restart would have to do again
+    snapshot_after: Annotated[float, Meta(ge=0)] = 10.0  # of work that a restart would redo, for each GB
     purge_after: Annotated[float, Meta(ge=0)] = 12 * 3600.0  # from a deletion to the compaction
     expired_share: Annotated[float, Meta(ge=0)] = 0.5  # of the graph's size, that may expire before one
     least_expired: Annotated[int, Meta(ge=1)] = 10_000  # interactions: fewer are not worth one
@@ -63,7 +64,7 @@ class Steward:
         current = self._current
         with current.writing:
             if current.folder:
-                untidy = current.outdated or self.unswept or current.unsaved > self.upkeep.snapshot_after
+                untidy = current.outdated or self.unswept or self._snapshot_due()
                 due = 0 if untidy else self.upkeep.compaction_due(current.engine)
                 self._alarm.set(max(due, self._not_before), self._tend)
 
@@ -121,6 +122,11 @@ class Steward:
             logger.warning("Could not %s, and will try again: %s", chore, error, exc_info=trace)
             self._not_before = time.time() + self.upkeep.retry_after
 
+    def _snapshot_due(self) -> bool:
+        """Writing one takes time too, so a large one waits in proportion."""
+        unsaved, patience = self._current.unsaved, self.upkeep.snapshot_after
+        return unsaved > patience and unsaved > patience * self._current.engine.size / _GB
+
     def _tend(self) -> None:
         """Do whatever is due, on the alarm's thread."""
         current = self._current
@@ -128,7 +134,7 @@ class Steward:
             if not self._rebuild:  # it rang while the folder was being closed
                 return
             self._rebuild()
-            if current.unsaved > self.upkeep.snapshot_after:
+            if self._snapshot_due():
                 with self.forgiving("save a snapshot", Exception):
                     self.checkpoint()
             if self.unswept:

@@ -178,6 +178,15 @@ def test_a_snapshot_comes_by_itself_and_then_no_thread_is_left(data):
         eventually(lambda: all(thread.name != "affinet-upkeep" for thread in threading.enumerate()))
 
 
+def test_a_larger_snapshot_waits_longer(data, monkeypatch):
+    with opened(data, upkeep=Upkeep(snapshot_after=10)) as rec:
+        keeper = rec._keeper
+        monkeypatch.setattr("affinet.upkeep._GB", keeper.engine.size / 3)
+        for seconds, due in ((29, False), (31, True)):
+            keeper.current.unsaved = seconds
+            assert keeper.steward._snapshot_due() == due
+
+
 @pytest.mark.parametrize("snapshot", [True, False])
 def test_the_time_to_a_purge_runs_on_across_a_crash(tmp_path, monkeypatch, snapshot):
     with opened(tmp_path / "data") as rec:
