@@ -23,10 +23,9 @@ def test_with_no_terminal_the_time_remaining_is_logged(monkeypatch, caplog):
     now = 0
     with progress("Training", 10) as report:
         for done in range(1, 11):
-            now += 10
+            now += 10 + 600 * (done == 1)  # a slow start, as when kernels compile
             report(done)
     assert caplog.messages == [
-        "Training: 30% done, about 0:01:10 left.",
-        "Training: 60% done, about 0:00:40 left.",
-        "Training: 90% done, about 0:00:10 left.",
+        "Training: 40% done, about 0:01:00 left.",
+        "Training: 70% done, about 0:00:30 left.",
     ]

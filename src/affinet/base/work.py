@@ -76,10 +76,10 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     That is a bar on a terminal or in a notebook, and elsewhere a line in the log now and then.
     """
     started = logged = monotonic()
-    bar = None
+    bar, first = None, (started, 0)  # the pace counts from a report, since kernels may compile before it
 
     def report(done: int) -> None:
-        nonlocal bar, logged
+        nonlocal bar, logged, first
         if bar is None:
             if done >= total or monotonic() - started < QUIET_SECONDS:
                 return
@@ -91,9 +91,13 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
             bar = Progress(console=console, transient=True, disable=hidden, redirect_stdout=False)
             bar.add_task(label, total=total)
             bar.start()
+            first = (logged := monotonic()), done
         bar.update(bar.task_ids[0], completed=done)
-        if bar.disable and 0 < done < total and (now := monotonic()) - logged >= LOG_SECONDS:
-            left, logged = timedelta(seconds=round((now - started) * (total - done) / done)), now
+        if bar.disable and first[1] < done < total and (now := monotonic()) - logged >= LOG_SECONDS:
+            left, logged = (
+                timedelta(seconds=round((now - first[0]) * (total - done) / (done - first[1]))),
+                now,
+            )
             logger.info("%s: %d%% done, about %s left.", label, 100 * done // total, left)
 
     try:
