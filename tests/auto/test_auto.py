@@ -152,6 +152,19 @@ def test_a_short_list_is_the_start_of_a_longer_one():
     assert recommender.recommend(3, 10) == recommender.recommend(3, 30)[:10]
 
 
+def test_with_no_follows_a_stranger_is_offered_those_who_are_read():
+    readers = {"star": 30, "known": 10, "obscure": 1}
+    recommender = Recommender(threads=1).fit(
+        [
+            {"user_id": f"reader {i}", "item_id": f"by {author}", "timestamp": 1_700_000_000 + i}
+            for author, count in readers.items()
+            for i in range(count)
+        ],
+        items=[{"item_id": f"by {author}", "author_id": author} for author in readers],
+    )
+    assert [found.id for found in recommender.recommend_users(None, 3)] == list(readers)
+
+
 def lessons_of(monkeypatch, tables):
     """The features of each lesson of a fit, by user and time, then by candidate."""
     found, survey = {}, Advisor._survey

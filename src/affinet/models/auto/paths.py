@@ -3,7 +3,7 @@
 import numpy as np
 
 from affinet.base.arrays import NONE, Array
-from affinet.base.jit import inline, kernel, prefetch, wide
+from affinet.base.jit import fetch_row, inline, kernel, wide
 from affinet.base.ragged import Rows, span
 from affinet.graph.edges import (
     IN,
@@ -26,6 +26,7 @@ from affinet.models.embedding.semantics import Index
 from affinet.search.best import Ranking, finish, keep, start
 
 _STREAM = 1024
+_FEW_FOLLOWS = 16  # in the whole community: too few to say who is trending
 
 
 @kernel
@@ -116,6 +117,9 @@ def reach_people(
     targets, people, follows = scratch.targets, scratch.people, graph.follows
     _meet(graph, user, chosen, clock, people)
     _collaborate(follows, user, followed, clock, scratch, wide(at.COFOLLOW))
+    first, stop = timeline(follows)
+    if stop - first < _FEW_FOLLOWS:
+        _read_lately(graph, targets)
     _share(graph.interactions, user, chosen, wide(4000), people, wide(at.SHARED))
     _spread(
         _nearest(people, wide(at.SHARED), graph.interactions, 32),
@@ -193,6 +197,7 @@ def _collaborate(
 
 @kernel
 def _stream(relation: Relation, targets: Tally) -> None:
+    """What the community chose last."""
     first, stop = timeline(relation)
     # Where many events share the last timestamp, those that are read are spread over all of them.
     tied = first_since(relation, first, stop, edge_at(relation, stop - 1).time) if stop > first else stop
@@ -200,6 +205,18 @@ def _stream(relation: Relation, targets: Tally) -> None:
         weight = gain(relation, slot) * 64 / (64 + max(0, tied - slot))
         if weight > 0:
             add(targets, far_end(relation, slot), wide(at.STREAM), weight, 0.0)
+
+
+@kernel
+def _read_lately(graph: View, targets: Tally) -> None:
+    """The authors of what was chosen last, or else those who chose it. All of it counts as a follow."""
+    first, stop = timeline(graph.interactions)
+    first = max(first, stop - _STREAM)
+    for slot in range(first, stop):
+        edge, weight = edge_at(graph.interactions, slot), gain(graph.interactions, slot) / (stop - first)
+        author = graph.nodes[edge.target].author
+        if weight > 0:
+            add(targets, wide(edge.source if author == NONE else author), wide(at.STREAM), weight, 0.0)
 
 
 @kernel
@@ -290,7 +307,7 @@ def _fetch(relation: Relation, first: int, stop: int, tally: Tally) -> None:
     """Ask for a run of edges at once, so that their cache misses overlap."""
     for slot in range(first, stop if outgrows_cache(relation) else first):
         fetch_edge(relation, slot)
-        prefetch(wide(tally.rows.ctypes.data) + far_end(relation, slot) * tally.rows.itemsize)
+        fetch_row(tally.rows, far_end(relation, slot))
 
 
 @inline
