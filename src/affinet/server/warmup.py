@@ -12,6 +12,7 @@ from affinet.server.stamps import Stamper
 from affinet.settings import Settings
 
 _FOR_TRAINING = ("word_vectors", "weights", "device")  # a trained model can be served without them
+_BRIEF = {"lessons": 200, "epochs": 1}  # enough training to reach every kernel
 _LATER = 80  # interactions that come after the fit, which is enough to set off learning
 
 
@@ -22,7 +23,9 @@ def warm_up(recommender: Recommender) -> None:
     if settings["expire_after"]:  # one that leaves the stand-in something to learn from
         settings["expire_after"] = 0.8 * (END - START)
     settings["model"] = {
-        name: value for name, value in settings["model"].items() if name not in _FOR_TRAINING
+        name: value and min(value, _BRIEF[name]) if name in _BRIEF else value
+        for name, value in settings["model"].items()
+        if name not in _FOR_TRAINING
     }
     stand_in = Recommender(threads=1, **settings)
     interactions, follows, items = generate()
