@@ -6,6 +6,7 @@ import pandas as pd
 from generate import generate
 
 SINGLES, BATCH, QUESTIONS, DELETIONS = 50, 1000, 50, 3
+USERS = 1 / 40  # for each interaction
 
 
 class Community:
@@ -13,7 +14,7 @@ class Community:
 
     def __init__(self, folder, size, seed):
         self.folder, self.size = folder, size
-        made = generate(folder / "whole", size + SINGLES + BATCH, seed)
+        made = generate(folder / "whole", size + SINGLES + BATCH, seed, USERS)
         whole = {name: pd.read_parquet(path) for name, path in made.items()}
         events, later = whole["interactions"][:size], whole["interactions"][size:]
         history = {name: rows[rows.timestamp <= events.timestamp.max()] for name, rows in whole.items()}

@@ -71,16 +71,14 @@ def posts(people, count, rng):
     return np.sort(hours * HOUR + rng.integers(HOUR, size=count)), groups, appeal
 
 
-def tables(interactions, seed=0):
-    """Yield `(name, table)`, with each table's rows in time order."""
+def tables(interactions, seed=0, users=USERS):
+    """Yield `(name, table)`, with each table's rows in time order. `users` is for each interaction."""
     rng = np.random.default_rng(seed)
-    people = People(max(100, round(interactions * USERS)), rng)
-    users = rng.integers(len(people.group), size=FOLLOWS * len(people.group))
-    follows = {"user_id": named("u", users), "target_id": named("u", people.draw(people.group[users]))}
-    yield (
-        "follows",
-        pa.table(follows | {"timestamp": dated(np.sort(rng.integers(HOURS * HOUR, size=len(users))))}),
-    )
+    people = People(max(100, round(interactions * users)), rng)
+    fans = rng.integers(len(people.group), size=FOLLOWS * len(people.group))
+    follows = {"user_id": named("u", fans), "target_id": named("u", people.draw(people.group[fans]))}
+    follows["timestamp"] = dated(np.sort(rng.integers(HOURS * HOUR, size=len(fans))))
+    yield "follows", pa.table(follows)
 
     created, groups, appeal = posts(people, max(1, round(interactions * ITEMS)), rng)
     counts, waiting = rng.multinomial(interactions, appeal / appeal.sum()), np.empty((2, 0), np.int64)
@@ -100,13 +98,13 @@ def tables(interactions, seed=0):
         yield "interactions", pa.table(rows | {"timestamp": dated(times)})
 
 
-def generate(folder, interactions, seed=0):
+def generate(folder, interactions, seed=0, users=USERS):
     """Write the three tables, unless they are there. Return them as arguments for `fit`."""
     paths = {name: folder / f"{name}.parquet" for name in ("interactions", "follows", "items")}
     if not all(path.exists() for path in paths.values()):
         folder.mkdir(parents=True, exist_ok=True)
         writers = {}
-        for name, table in tables(interactions, seed):
+        for name, table in tables(interactions, seed, users):
             if name not in writers:
                 writers[name] = pq.ParquetWriter(paths[name].with_suffix(".draft"), table.schema)
             writers[name].write_table(table)
