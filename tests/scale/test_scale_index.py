@@ -124,6 +124,17 @@ def test_changes_during_a_rebuild_are_found_before_and_after_it(monkeypatch):
     assert (world.ask(world.index, 7).nodes[0], world.index.builds) == (5000, 2)
 
 
+def test_cosines_need_no_scan_when_all_vectors_lean_one_way(monkeypatch):
+    world, scans, scan = World(cosine=True), [], Scan.top
+    everything = np.arange(len(world.vectors))
+    world.move(everything, (world.vectors + 2) * (everything % 50 != 49)[:, None])
+    world.move(everything[:USERS], world.draw(USERS) + 2)
+    world.build()
+    monkeypatch.setattr(Scan, "top", lambda *arguments: scans.append(1) or scan(*arguments))
+    assert world.recall() >= 0.95
+    assert len(scans) < 1.2 * USERS, "the index left it to the scan"
+
+
 def test_vectors_with_no_clusters_lose_no_recall():
     assert World(spread=100).build().recall() >= 0.95
 

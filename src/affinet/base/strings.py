@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from affinet.base.arrays import NONE, Array, Growing, Nodes
-from affinet.base.jit import inline, kernel, prefetch, wide
+from affinet.base.jit import fetch_row, inline, kernel, wide
 from affinet.base.random import mix
 
 _ENTRY = np.dtype([("start", "i8"), ("size", "i4"), ("space", "i4")])
@@ -184,9 +184,9 @@ def _fetch(table: _Table, strings: Strings, i: int, space: int) -> None:
             bits = _hash(strings.data, start, stop - start, table.key + space)
             slot = wide(bits & np.uint64(len(table.slots) - 1))
             if ahead > _AHEAD:
-                prefetch(wide(table.slots.ctypes.data) + slot * table.slots.itemsize)
+                fetch_row(table.slots, slot)
             else:
-                prefetch(wide(table.entries.ctypes.data) + table.slots[slot] * table.entries.itemsize)
+                fetch_row(table.entries, wide(table.slots[slot]))
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from affinet.base.arrays import Array, Growing, Nodes, distinct
-from affinet.base.jit import inline, kernel, prefetch, wide
+from affinet.base.jit import fetch_row, inline, kernel, prefetch, wide
 from affinet.base.ragged import Ragged, Rows, span
 from affinet.graph.times import FOREVER, NEVER
 
@@ -75,9 +75,9 @@ def strength(relation: Relation, slot: int) -> np.float32:
 @inline
 def fetch(relation: Relation, node: int, direction: int, steps: int) -> None:
     """Ask the cache for a node's latest edges (0), or for what leads to them: slots (1), or the row (2)."""
-    heads, row = relation.lists.heads, 2 * node + direction
+    row = 2 * node + direction
     if steps == 2:
-        prefetch(wide(heads.ctypes.data) + row * heads.itemsize)
+        fetch_row(relation.lists.heads, row)
         return
     start, stop = span(relation.lists, row)
     if steps == 1:
@@ -94,7 +94,7 @@ def outgrows_cache(relation: Relation) -> bool:
 
 @inline
 def fetch_slot(relation: Relation, slot: int) -> None:
-    prefetch(wide(relation.lists.pool.ctypes.data) + slot * relation.lists.pool.itemsize)
+    fetch_row(relation.lists.pool, slot)
 
 
 @inline
@@ -120,14 +120,17 @@ def first_since(relation: Relation, start: int, stop: int, time: int) -> int:
 @inline
 def _bounded(relation: Relation, row: int) -> tuple[int, int]:
     start, stop = span(relation.lists, row)
-    low = start if relation.until < FOREVER else stop
+    low, middle = (
+        start if relation.until < FOREVER else stop,
+        stop - 1,
+    )  # the recent past has most lists whole
     while low < stop:
-        middle = (low + stop) >> 1
         number = relation.lists.pool[middle].edge
         if relation.edges[number].time < relation.until + (number < relation.before):
             low = middle + 1
         else:
             stop = middle
+        middle = (low + stop) >> 1
     return start, stop
 
 

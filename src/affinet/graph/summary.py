@@ -3,8 +3,6 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import numpy as np
-
 from affinet.base.arrays import NONE, Nodes
 from affinet.graph.edges import OUT
 from affinet.graph.graph import Graph

@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from affinet.base.arrays import CACHE_LINE, NO_NODES, Array, Mask, Nodes, Vectors
-from affinet.base.jit import inline, kernel, prefetch, summing, wide
+from affinet.base.arrays import NO_NODES, Array, Mask, Nodes, Vectors
+from affinet.base.jit import fetch_row, inline, kernel, summing, wide
 from affinet.graph.eligibility import Gate
 from affinet.search.best import Ranking, finish, offer, start
 from affinet.search.scan import Codes, rounded
@@ -191,10 +191,9 @@ def _search(
 
 @inline
 def _fetch(live: Codes, slots: Nodes, i: int) -> None:
-    slot, width = wide(slots[min(i, len(slots) - 1)]), live.codes.shape[1]
-    for line in range(0, width, CACHE_LINE):
-        prefetch(wide(live.codes.ctypes.data) + slot * width + line)
-    prefetch(wide(live.steps.ctypes.data) + 4 * slot)
+    slot = wide(slots[min(i, len(slots) - 1)])
+    fetch_row(live.codes, slot)
+    fetch_row(live.steps, slot)
 
 
 @inline

@@ -48,8 +48,8 @@ class _Census:
         self.swept_at = 0  # the number of edges when all factors were last refitted
 
     def count(self, relation: Relation) -> None:
-        edges = relation.edges[in_time_order(relation)[-_COUNTED:]]
-        edges = edges[(edges["strength"] > 0) & (edges["ended"] >= relation.until)]
+        edges = relation.edges.take(in_time_order(relation)[-_COUNTED:])
+        edges = edges.compress((edges["strength"] > 0) & (edges["ended"] >= relation.until))
         if not len(edges):
             return
         gains = np.log2(1 + edges["strength"], dtype=np.float64)

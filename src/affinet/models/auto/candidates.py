@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from affinet.base.arrays import NONE, Array, Mask, Nodes
-from affinet.base.jit import inline, kernel, wide
+from affinet.base.arrays import NONE, Array, Mask, Nodes, Vectors
+from affinet.base.jit import fetch_row, inline, kernel, wide
 from affinet.graph.edges import Relation, far_end, timeline
 from affinet.graph.eligibility import Gate, admits
 from affinet.graph.nodes import ITEM
@@ -14,6 +14,7 @@ from affinet.search.best import Ranking, keep, offer, start
 from affinet.search.score import dot
 
 _POPULARITY = 0.1  # skip-gram divides popularity out of its scores, and this puts some back
+_AHEAD = 8  # vectors, that are asked of the cache
 
 
 @kernel
@@ -26,26 +27,17 @@ def gather(
     people = _admitted_best(scratch.people, gate, quotas[COLUMNS : 2 * COLUMNS])
     tops = np.array([max(0, scores.max()) for scores in targets[1]], np.float32)
     for column in range(2 * COLUMNS):
-        best = targets[0] if column < COLUMNS else people[0]
-        count = _take(best[column % COLUMNS][: quotas[column]], scratch.taken, found, count)
+        heaps = targets[0] if column < COLUMNS else people[0]
+        count = _take(heaps[column % COLUMNS][: quotas[column]], scratch.taken, found, count)
     count = _take(_newest(arrivals, side, gate, quotas[NEWEST]), scratch.taken, found, count)
     count = _take(first_admitted(known.popular, gate, quotas[POPULAR]), scratch.taken, found, count)
-    by_factors, by_vectors = start(quotas[BY_FACTORS]), start(quotas[BY_VECTORS])
-    if quotas[BY_FACTORS] and dot(taste.long, taste.long):
-        for node in known.popular:
-            offer(
-                by_factors, gate, wide(node), dot(taste.long, known.factors.vectors[known.factors.rows[node]])
-            )
-    if quotas[BY_VECTORS] and dot(taste.mean, taste.mean):
-        for i, node in enumerate(known.popular):
-            offer(
-                by_vectors,
-                gate,
-                wide(node),
-                dot(taste.mean, known.outputs[node]) + _POPULARITY * log2(1 / (i + 32)),
-            )
-    count = _take(by_factors.nodes, scratch.taken, found, count)
-    count = _take(by_vectors.nodes, scratch.taken, found, count)
+    popular, factors = known.popular, known.factors
+    best = _closest(
+        taste.long, factors.vectors, factors.rows[popular], popular, 0.0, gate, quotas[BY_FACTORS]
+    )
+    count = _take(best, scratch.taken, found, count)
+    best = _closest(taste.mean, known.outputs, popular, popular, _POPULARITY, gate, quotas[BY_VECTORS])
+    count = _take(best, scratch.taken, found, count)
     for node in found[:count]:
         scratch.taken[node] = False
     return found[:count], tops
@@ -77,6 +69,18 @@ def first_admitted(nodes: Nodes, gate: Gate, most: int) -> Nodes:
         found[count] = node
         count += admits(gate, wide(node))
     return found[:count]
+
+
+@kernel
+def _closest(
+    taste: Vectors, vectors: Vectors, rows: Nodes, popular: Nodes, popularity: float, gate: Gate, most: int
+) -> Nodes:
+    """Among the `popular`, whose vectors are in those `rows`."""
+    best = start(most)
+    for i in range(len(popular) if most and dot(taste, taste) else 0):
+        fetch_row(vectors, wide(rows[min(i + _AHEAD, len(rows) - 1)]))
+        offer(best, gate, wide(popular[i]), dot(taste, vectors[rows[i]]) + popularity * log2(1 / (i + 32)))
+    return best.nodes
 
 
 @kernel

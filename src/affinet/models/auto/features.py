@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affinet.base.arrays import NONE, Array, Nodes, Vectors
-from affinet.base.jit import inline, kernel, summing, wide
+from affinet.base.jit import fetch_row, inline, kernel, summing, wide
 from affinet.base.ragged import span
 from affinet.events import SECOND
 from affinet.graph.edges import (
@@ -25,7 +25,6 @@ from affinet.graph.edges import (
 )
 from affinet.graph.graph import View
 from affinet.graph.nodes import ITEM, born
-from affinet.graph.times import FOREVER
 from affinet.models.auto import layout as at
 from affinet.models.auto.scene import Clock, History, gain
 from affinet.models.auto.tally import Scratch, log2
@@ -36,6 +35,7 @@ from affinet.search.score import dot
 _FADES = (1 / (300 * SECOND * 7.0 ** np.arange(at.SCALES))).astype(np.float32)
 _NEVER = 30.0  # the log of an age, for what has not happened
 _CHOOSERS = 6
+_REMEMBERED = 2048  # authors, within one request
 _PASSED_OVER = 256  # of a node's latest edges, if none of them counts
 
 
@@ -64,11 +64,18 @@ def describe(
     context = np.zeros(at.FEATURES - at.CONTEXT, np.float32)
     _context(scene, history, context)
     scales = np.float32(1) / np.maximum(tops, np.float32(1e-30))
+    persons, firsts = _persons(scene, nodes)
     for i in range(len(nodes)):
         for ahead in range(min(3, len(nodes) - i - 1)):
-            _fetch(scene, wide(nodes[i + ahead + 1]), ahead)
-        node, row = wide(nodes[i]), features[i]
-        person = wide(scene.graph.nodes[node].author) if scene.side == ITEM else node
+            coming = i + ahead + 1
+            _fetch(scene, wide(nodes[coming]), persons[coming] if firsts[coming] == coming else NONE, ahead)
+        if i + 2 < len(nodes):
+            _fetch_vectors(known, wide(nodes[i + 1]), wide(nodes[i + 2]))
+        node, person, row = wide(nodes[i]), persons[i], features[i]
+        if firsts[i] == i:
+            _doings(scene, person, row)
+        for j in range(at.ACTED, at.AGE):
+            row[j] = features[firsts[i], j]
         _paths(scratch, scales, node, person, row)
         _counters(scene, node, person, row)
         _choosers(scene, known, taste, scratch, node, person, row)
@@ -80,19 +87,40 @@ def describe(
     return features
 
 
+@kernel
+def _persons(scene: Scene, nodes: Nodes) -> tuple[Array, Array]:
+    """Each candidate or its author, and the first candidate that has the same."""
+    persons, firsts = nodes.astype(np.int64), np.arange(len(nodes))
+    if scene.side == ITEM:
+        for i, node in enumerate(nodes):
+            persons[i] = scene.graph.nodes[node].author
+        latest = np.zeros(_REMEMBERED, np.int32)  # a collision only costs the work of a repeat
+        for i, person in enumerate(persons):
+            earlier = latest[person % _REMEMBERED]
+            firsts[i] = latest[person % _REMEMBERED] = earlier if persons[earlier] == person else i
+    return persons, firsts
+
+
 @inline
-def _fetch(scene: Scene, node: int, steps: int) -> None:
+def _fetch(scene: Scene, node: int, person: int, steps: int) -> None:
     """Start loading the edges of a coming candidate, which is `steps` of `fetch` away."""
     fetch(scene.main, node, IN, steps)
     if scene.side != ITEM:
         fetch(scene.main, node, OUT, steps)
         fetch(scene.other, node, OUT, steps)
-    if steps < 2 and outgrows_cache(scene.main) and scene.main.until == FOREVER:
-        person = wide(scene.graph.nodes[node].author) if scene.side == ITEM else node
+    if steps < 2 and outgrows_cache(scene.main):
         _fetch_activity(scene.main, node, wide(IN), steps)
         if person != NONE:
             _fetch_activity(scene.main, person, wide(OUT), steps)
             _fetch_activity(scene.other, person, wide(OUT), steps)
+
+
+@inline
+def _fetch_vectors(known: Knowledge, following: int, after_that: int) -> None:
+    fetch_row(known.inputs, following)
+    fetch_row(known.outputs, following)
+    fetch_row(known.factors.vectors, wide(known.factors.rows[following]))
+    fetch_row(known.factors.rows, after_that)
 
 
 @inline
@@ -103,7 +131,7 @@ def _stride(first: int, stop: int, slot: int) -> int:
 @inline
 def _fetch_activity(relation: Relation, node: int, direction: int, steps: int) -> None:
     """Ask for the slots (1), or the edges (0), that `_activity` will read."""
-    first, stop = span(relation.lists, 2 * node + direction)
+    first, stop = links(relation, node, direction)
     slot = stop - 1
     while slot >= first:
         stride = _stride(first, stop, slot)
@@ -171,22 +199,27 @@ def _count_and_age(relation: Relation, node: int, direction: int, clock: Clock) 
 
 
 @inline
+def _doings(scene: Scene, person: int, row: Vectors) -> None:
+    _activity(scene.main, person, OUT, scene.clock, row[at.ACTED :])
+    _activity(scene.other, person, OUT, scene.clock, row[at.ALSO :])
+    relation, direction = (scene.graph.follows, IN) if scene.side == ITEM else (scene.graph.authored, OUT)
+    row[at.AGE - 1] = _count_and_age(relation, person, direction, scene.clock)[0]
+
+
+@inline
 def _counters(scene: Scene, node: int, person: int, row: Vectors) -> None:
     clock, birth = scene.clock, born(scene.graph.nodes, node)
     _activity(scene.main, node, IN, clock, row[at.RECEIVED :])
-    _activity(scene.main, person, OUT, clock, row[at.ACTED :])
-    _activity(scene.other, person, OUT, clock, row[at.ALSO :])
     first, stop = _counting(scene.main, node, wide(IN))
     for slot in range(max(first, stop - 8), stop):
         row[at.AGE + 2] += gain(scene.main, slot) > 0 and edge_at(scene.main, slot).time > scene.last
     row[at.AGE + 2] = log2(1 + row[at.AGE + 2]) if clock.pace else 0
     row[at.AGE + 3] = max(-3, min(3, _age(clock, birth) - _age(clock, scene.last)))
     if scene.side == ITEM:
-        row[at.AGE - 1] = _count_and_age(scene.graph.follows, person, IN, clock)[0]
         first, stop = timeline(scene.arrivals)
         row[at.AGE + 1] = log2(1.0 + stop - first_since(scene.arrivals, max(first, stop - 255), stop, birth))
     else:
-        row[at.AGE - 1], row[at.AGE + 1] = _count_and_age(scene.graph.authored, person, OUT, clock)
+        row[at.AGE + 1] = _count_and_age(scene.graph.authored, person, OUT, clock)[1]
     row[at.AGE] = _age(clock, birth)
 
 
