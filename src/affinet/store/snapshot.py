@@ -16,9 +16,9 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib import format as npy
@@ -46,15 +46,15 @@ class Snapshot:
     scalars: dict[str, Any]
     about: dict[str, Any]
     frozen: Frozen | None = None  # the arrays' bytes as they were, in their order
-    file: BinaryIO | None = None  # that it is being read from
-    members: Mapping[str, zipfile.ZipInfo] | None = None
+    file: io.BufferedReader | None = None  # that it is being read from, in place of `arrays`
+    members: Mapping[str, zipfile.ZipInfo] = field(default_factory=dict)
 
     @classmethod
     def of(cls, state: Any, about: dict[str, Any], copy: bool) -> Self:
         """Without `copy`, it is valid only until the state changes. A copy is for writing, once."""
         arrays, scalars = {}, {}
-        for name, owner, field in _leaves(state, "state"):
-            if isinstance(value := getattr(owner, field), np.ndarray):
+        for name, owner, attribute in _leaves(state, "state"):
+            if isinstance(value := getattr(owner, attribute), np.ndarray):
                 arrays[name] = value
             else:
                 scalars[name] = value
@@ -93,22 +93,21 @@ class Snapshot:
                         member.write(piece.data)
 
     def restore(self, state: Any) -> None:
-        for name, owner, field in _leaves(state, "state"):
+        for name, owner, attribute in _leaves(state, "state"):
             if not isinstance(owner, Growing):
-                setattr(owner, field, self.scalars[name])
-            elif self.file and self.members and _POSIX and self.members[name].file_size >= _MAPPED_BYTES:
-                _map(self.file, self.members[name], owner)
+                setattr(owner, attribute, self.scalars[name])
+            elif self.file:
+                _load(self.file, self.members[name], owner)
             else:
-                owner.assign(self.arrays[name].astype(owner.array.dtype, casting="no", copy=False))
+                owner.assign(self.arrays[name])
 
 
 @contextmanager
 def read(path: Path) -> Iterator[Snapshot]:
     """Raises `StoreError` for a file that is missing, damaged or of another format."""
-    with _opened(path) as (file, archive, arrays, manifest):
+    with _opened(path) as (file, archive, manifest):
         members = archive.infolist()
 
-        # NumPy would trust an array's header, and stop reading short of its checksum.
         def verify(number: int) -> None:
             with archive.open(members[number]) as member:
                 while member.read(_STEP_BYTES):
@@ -117,7 +116,7 @@ def read(path: Path) -> Iterator[Snapshot]:
         large = sum(member.file_size for member in members) > _COPIED_BYTES
         spread(verify, len(members), available_threads() if large else 1, "Checking the snapshot")
         named = {member.filename.removesuffix(".npy"): member for member in members}
-        yield Snapshot(arrays, manifest["scalars"], manifest["about"], file=file, members=named)
+        yield Snapshot({}, manifest["scalars"], manifest["about"], file=file, members=named)
 
 
 def arrays_of(state: Any) -> list[Growing]:
@@ -128,20 +127,20 @@ def _bytes(array: Array) -> Array:
     return array.reshape(-1).view(np.uint8)
 
 
-def _map(file: BinaryIO, member: zipfile.ZipInfo, owner: Growing) -> None:
-    """The mapping runs on past the array, as room to grow in. Nothing written to it reaches the file."""
+def _load(file: io.BufferedReader, member: zipfile.ZipInfo, owner: Growing) -> None:
     file.seek(member.header_offset + 26)
     stop = file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR) + member.file_size
     npy.read_magic(file)
     shape, transposed, dtype = npy.read_array_header_1_0(file)
     start, size = file.tell(), math.prod(shape) * dtype.itemsize
-    if (dtype, shape[1:], transposed, start + size) != (
-        owner.array.dtype,
-        owner.array.shape[1:],
-        False,
-        stop,
-    ):
+    if transposed or (dtype, shape[1:], start + size) != (owner.array.dtype, owner.array.shape[1:], stop):
         raise ValueError(f"wrong shape for {member.filename}")
+    if size < _MAPPED_BYTES or not _POSIX:
+        owner.assign(owner.array[:0])
+        owner.grow(shape[0])
+        file.readinto(_bytes(owner.array).data)
+        return
+    # The mapping runs on past the array, as room to grow in. Nothing written to it reaches the file.
     page = start - start % mmap.ALLOCATIONGRANULARITY
     end = min(stop + size // 2, os.fstat(file.fileno()).st_size)
     pages = mmap.mmap(file.fileno(), end - page, access=mmap.ACCESS_COPY, offset=page)
@@ -168,15 +167,14 @@ def _aligned(name: str, offset: int) -> zipfile.ZipInfo:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[BinaryIO, zipfile.ZipFile, Any, dict[str, Any]]]:
+def _opened(path: Path) -> Iterator[tuple[io.BufferedReader, zipfile.ZipFile, dict[str, Any]]]:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            archive = zipfile.ZipFile(file)
+        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
             manifest = json.loads(np.load(io.BytesIO(archive.read(f"{_MANIFEST}.npy"))).tobytes())
             if (found := manifest["format"]) != FORMAT:
                 kind = NewerFormatError if found > FORMAT else StoreError
                 raise kind(f"{path} has snapshot format {found}; this affinet reads {FORMAT}")
-            yield file, archive, arrays, manifest
+            yield file, archive, manifest
     except StoreError:
         raise
     except OSError as error:
@@ -193,9 +191,9 @@ def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any, str]]:
         for i, member in enumerate(value):
             yield from _leaves(member, f"{name}.{i}")
     else:
-        for field in value.STATE:
-            member, inner = getattr(value, field), f"{name}.{field.lstrip('_')}"
+        for attribute in value.STATE:
+            member, inner = getattr(value, attribute), f"{name}.{attribute.lstrip('_')}"
             if member is None or isinstance(member, int | float | str):
-                yield inner, value, field
+                yield inner, value, attribute
             else:
                 yield from _leaves(member, inner)
