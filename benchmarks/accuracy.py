@@ -1,4 +1,4 @@
-"""The default model's Recall@10 by replay on each set, or what it loses without each source."""
+"""The default model's Recall@10 by replay on each set: as it is, without a source, or past its budget."""
 
 from typing import get_args
 
@@ -32,10 +32,20 @@ def ablation(arguments, name):
     return {"set": name} | {label: f"{recall['value']:.3f}" for label, recall in found.items()}
 
 
+def thinning(arguments, name):
+    """With the budget lowered until the data is as far past it as 10M and 86M events are past the default."""
+    events = affinet.Recommender("trending").fit(**paths_of(arguments.data, name)).info()
+    events = events["interactions"] + events["follows"]
+    models = {"within the budget": affinet.Auto()}
+    models |= {f"{times} times over": affinet.Auto(budget=events // times) for times in (5, 43)}
+    found = recalls(arguments, name, models)
+    return {"set": name} | {label: f"{recall['value']:.3f}" for label, recall in found.items()}
+
+
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--sets", nargs="+", default=list(SETS))
-    options.add_argument("--ablate", action="store_true")
+    options.add_argument("--ablate", dest="measure", action="store_const", const=ablation, default=accuracy)
+    options.add_argument("--budgets", dest="measure", action="store_const", const=thinning)
     arguments = options.parse_args()
-    measure = ablation if arguments.ablate else accuracy
-    show("Recall@10", [measure(arguments, name) for name in arguments.sets])
+    show("Recall@10", [arguments.measure(arguments, name) for name in arguments.sets])

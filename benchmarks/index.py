@@ -81,15 +81,13 @@ class Crowd:
         )
 
 
-def building():
-    return [thread for thread in threading.enumerate() if thread.name == "affinet-index"]
-
-
 def exercise(rec, events, report, decays=DECAYS):
     """Targets: recall@10 of 0.95, no short list, and a median of 4 ms for `recommend` at 7.9M items."""
     crowd, index = Crowd(rec), rec._engine.model._index
     by_vector = rec.info()["model"]["name"] != "auto"  # `auto` searches vectors only for what is similar
+    started = time.perf_counter()
     barred = {user: [found.id for found in rec.recommend(user, 20)] for user in crowd.users(ASKED)}
+    report("the first requests", **{"mean ms": 1000 * (time.perf_counter() - started) / ASKED})
 
     def measure(moment):
         compare(f"recommend, {moment}", rec.recommend, crowd.users(ASKED), report)
@@ -109,8 +107,9 @@ def exercise(rec, events, report, decays=DECAYS):
     def settle():
         for who in (crowd.users if by_vector else crowd.items)(2 * large.PATIENCE):
             (rec.recommend if by_vector else rec.similar_items)(who)
-        for thread in building():
-            thread.join()
+        for thread in threading.enumerate():
+            if thread.name in ("affinet-index", "affinet-settling"):
+                thread.join()
 
     settle()
     report("index built", builds=index.builds)
@@ -124,6 +123,7 @@ def exercise(rec, events, report, decays=DECAYS):
         settle()
     report("index rebuilt", builds=index.builds)
     compare("recommend, at the end", rec.recommend, crowd.users(ASKED), report)
+    compare("  for a visitor", rec.recommend, [None] * ASKED, report)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,17 @@ def serve(options, _, folder):
     report("closed")
 
 
+def purge(options, _, folder):
+    from affinet import Recommender
+
+    with Recommender.open(folder, threads=options.threads) as rec:
+        rec.delete_user("u0")
+    report("deleted a user, compacted and closed")
+
+
+PHASES = {"fit": fit, "serve": serve, "purge": purge}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for the generated tables and the data folder")
@@ -55,11 +66,11 @@ def main():
     parser.add_argument("--settings", type=json.loads, default={}, help='such as {"dimensions": 32}')
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--events", type=int, default=20_000, help="new interactions while it serves")
-    parser.add_argument("--phase", choices=["fit", "serve"], help="only this one")
+    parser.add_argument("--phase", choices=PHASES, help="only this one; by default, fit and serve")
     options = parser.parse_args()
     tables = generate(options.work / str(options.interactions), options.interactions)
     if options.phase:
-        {"fit": fit, "serve": serve}[options.phase](options, tables, options.work / options.model)
+        PHASES[options.phase](options, tables, options.work / options.model)
         return
     print(f"{options.interactions:,} interactions, {options.model} {options.settings} (target at 86M: 16 GB)")
     for phase in ("fit", "serve"):
