@@ -22,7 +22,7 @@ from affinet import Recommender
 from affinet.events import read_batch
 from affinet.events.compression import zstd
 from affinet.events.schema import MAX_LINE_BYTES
-from affinet.importers import output
+from affinet.importers import output, reddit
 
 COMMENTS = "".join(comment(str(n), f"user{n % 7}", f"t3_{n % 11}", NOON + n) for n in range(300)).encode()
 FRIENDS = b"userID\tfriendID\n1\t2\n"
@@ -136,7 +136,8 @@ def test_an_import_never_replaces_its_source(tmp_path):
 @pytest.mark.parametrize("form", ["parquet", "csv"])
 def test_the_printed_commands_work(tmp_path, monkeypatch, form):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(output, "_PIECE_BYTES", 20_000)
+    monkeypatch.setattr(output, "_PIECE_BYTES", 5000)
+    monkeypatch.setattr(output, "_BATCH_BYTES", 10_000)
     put(tmp_path / "in", {"RC_1": COMMENTS, "RS_1": submission("3", "-dash-", title='Two\n"lines", é')})
     summary = run("import", "reddit", "in", "--out", "my tables", "--format", form).stdout
     fit, recommend, serve = (shlex.split(line)[1:] for line in summary.splitlines()[-3:])
@@ -179,6 +180,8 @@ def test_two_imports_never_share_the_folder(tmp_path, monkeypatch, failing):
 
 def test_memory_does_not_grow_with_the_dump(tmp_path, monkeypatch):
     monkeypatch.setattr(output, "_PIECE_BYTES", 100_000)
+    monkeypatch.setattr(output, "_BATCH_BYTES", 100_000)
+    monkeypatch.setattr(reddit, "_WAITING_BYTES", 100_000)
     monkeypatch.setattr("affinet.base.work.QUIET_SECONDS", 1e9)  # A slow run would import the progress bar.
     peaks = []
     for size in (1000, 1000, 10_000):  # The first pays for imports.

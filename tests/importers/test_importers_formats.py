@@ -1,11 +1,13 @@
 """Each publisher's layout, with the faults that its real files have."""
 
+import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from importer_support import NOON, Imported, at, comment, put, refusal, submission, xml
 
 from affinet.events.schema import MAX_TEXT_BYTES
+from affinet.importers import reddit
 
 
 def test_reddit(tmp_path):
@@ -41,6 +43,34 @@ def test_reddit(tmp_path):
     assert done.count("lines that cannot be read (first: RC_2008-01 line 7)") == 2
     assert done.count("records in RC_2008-01") == len(comments)
     assert done.count("repeated submissions") == done.count("rows dated before 2005") == 1
+
+
+@pytest.mark.parametrize("room", [0, 1000, 10**6])
+def test_threads_are_the_same_however_few_fit_in_memory(tmp_path, monkeypatch, room):
+    monkeypatch.setattr(reddit, "_WAITING_BYTES", room)
+    draw = random.Random(0)
+    said = [(f"t3_{draw.randrange(12)}", NOON + draw.randrange(1000)) for _ in range(200)]
+    lines = [comment(str(n), link=link, time=time) for n, (link, time) in enumerate(said)]
+    lines += [submission(str(n % 5)) for n in range(8)]
+    draw.shuffle(lines)
+    done = Imported("reddit", put(tmp_path / "in", {"RC_1": "".join(lines)}))
+    firsts = {link: at(time) + timedelta(microseconds=1) for link, time in sorted(said, reverse=True)}
+    submitted = {f"t3_{n}": at(NOON - 60) for n in range(5)}
+    assert sorted(done.rows("items", "item_id", "timestamp")) == sorted((firsts | submitted).items())
+    assert done.count("repeated submissions") == 3
+
+
+def test_the_limits_of_ids_and_dates(tmp_path):
+    good, bad = ["a" * 1000, "_" * 1000, "Zoë", "-a@B:1/."], ["a" * 1001, "_" * 1001, "@a", "a b", "a\n"]
+    new_year = int(datetime(2005, 1, 1, tzinfo=UTC).timestamp())
+    times = [new_year, NOON * 1000, NOON + 0.5, new_year - 1, 10**10]
+    lines = [comment("1", author) for author in good + bad] + [comment("1", time=time) for time in times]
+    done = Imported("reddit", put(tmp_path / "in", {"RC_1": "".join(lines)}))
+    assert done.rows("interactions", "user_id", "timestamp") == [
+        *((author, at(NOON)) for author in good),
+        *(("ana", at(time)) for time in (new_year, NOON, NOON + 0.5)),
+    ]
+    assert (done.count("lines that cannot be read"), done.count("rows dated before 2005")) == (5, 2)
 
 
 def test_an_overlong_text_is_cut_between_characters(tmp_path):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from affinet.events import DAY, SECOND
 from affinet.importers.files import File
@@ -63,12 +64,16 @@ def _name(cells: list[str]) -> tuple[str, str]:
 
 def _tagging(cells: list[str]) -> tuple[str, str, str, int]:
     user_id, artist, tag, *when = cells
-    if len(when) == 1:
-        time = moment(int(when[0]), _SINCE)
-    else:
-        day, month, year = map(int, when)
-        time = moment(f"{year:04}-{month:02}-{day:02}", _SINCE)
+    time = _when(*when)
     return identifier(user_id), identifier(artist), tag, time
+
+
+@lru_cache(maxsize=1024)  # Most taggings are dated only to their month.
+def _when(*cells: str) -> int:
+    if len(cells) == 1:
+        return moment(int(cells[0]), _SINCE)
+    day, month, year = map(int, cells)
+    return moment(f"{year:04}-{month:02}-{day:02}", _SINCE)
 
 
 def _listen(cells: list[str]) -> tuple[str, str, int]:

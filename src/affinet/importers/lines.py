@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
-from itertools import count
+from functools import partial
 from typing import TypeVar
 
 from affinet.base.errors import InputError
@@ -29,9 +29,7 @@ def lines(file: File) -> Iterator[str]:
         wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         encoding, errors = ("utf-16", "replace") if wide else ("utf-8-sig", "surrogateescape")
         with io.TextIOWrapper(stream, encoding, errors, newline="\n") as text:
-            for number in count(1):
-                if not (line := text.readline(MAX_LINE_BYTES + 1)):
-                    return
+            for number, line in enumerate(iter(partial(text.readline, MAX_LINE_BYTES + 1), ""), 1):
                 if len(line) > MAX_LINE_BYTES:
                     raise InputError(
                         f"{file.name} line {number} is over {MAX_LINE_BYTES >> 20} MiB: "
@@ -47,7 +45,7 @@ def records(file: File, parse: Callable[[str], Parsed | None], tally: Tally) -> 
 
     It raises `Drop` to leave a record out, and `ValueError`, `LookupError` or `SyntaxError` for a broken one.
     """
-    broken = 0
+    broken = read = 0
     for number, line in enumerate(lines(file), 1):
         if not (text := line.strip("\r\n\0")) or text.isspace():
             continue
@@ -71,4 +69,6 @@ def records(file: File, parse: Callable[[str], Parsed | None], tally: Tally) -> 
             if stray:
                 tally.noted["lines that are not UTF-8, read as Windows-1252"] += 1
             yield record
-        tally.read[file.name] += 1
+        read += 1
+    if read:
+        tally.read[file.name] += read

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -22,7 +23,8 @@ from affinet.importers.tally import Tally
 
 TABLES = {Interaction: "interactions", Follow: "follows", Item: "items"}
 _TYPES = {"timestamp": pa.timestamp("us", "UTC"), "weight": pa.float32(), "tags": pa.list_(pa.string())}
-_PIECE_BYTES = 8 << 20
+_REPETITIVE = ["kind", "weight", "tags.list.element"]  # For the rest, a dictionary only costs time.
+_PIECE_BYTES, _BATCH_BYTES = 8 << 20, 512 << 10
 _ROW_BYTES = 400  # about what Python needs for a row, besides its text
 
 
@@ -72,7 +74,9 @@ def write(rows: Iterable[Row], folder: Path, extension: str, tally: Tally) -> No
                 if extension == ".csv":
                     sinks[name] = partial(_append_csv, file)
                 else:
-                    writer = pyarrow.parquet.ParquetWriter(file, table.schema, compression="zstd")
+                    writer = pyarrow.parquet.ParquetWriter(
+                        file, table.schema, compression="zstd", use_dictionary=_REPETITIVE
+                    )
                     sinks[name] = stack.enter_context(writer).write
             sinks[name](table)
             _count(name, table, tally)
@@ -87,26 +91,46 @@ def _durable(path: Path) -> Iterator[BinaryIO]:
 
 
 def _pieces(rows: Iterable[Row], tally: Tally) -> Iterator[tuple[str, pa.Table]]:
-    waiting: dict[Any, list[Row]] = {kind: [] for kind in TABLES}
+    """Small batches, joined until they are worth a row group."""
+    waiting: dict[str, list[pa.RecordBatch]] = {name: [] for name in TABLES.values()}
     size = 0
 
     def drain() -> Iterator[tuple[str, pa.Table]]:
-        for kind, piece in waiting.items():
+        for name, piece in waiting.items():
             if piece:
-                columns = zip(kind._fields, zip(*piece, strict=True), strict=True)
-                yield TABLES[kind], pa.table({name: _column(name, cells, tally) for name, cells in columns})
+                yield name, pa.Table.from_batches(piece)
                 piece.clear()
 
-    for row in rows:
-        waiting[type(row)].append(row)
-        size += _ROW_BYTES + len(getattr(row, "text", None) or "")
+    for name, batch in _batches(rows, tally):
+        waiting[name].append(batch)
+        size += batch.nbytes
         if size > _PIECE_BYTES:
             yield from drain()
             size = 0
     yield from drain()
 
 
-def _column(name: str, cells: Iterable[Any], tally: Tally) -> pa.Array:
+def _batches(rows: Iterable[Row], tally: Tally) -> Iterator[tuple[str, pa.RecordBatch]]:
+    """Rows become columns while they are still in the processor's cache."""
+    rows = iter(rows)
+    while True:
+        waiting: dict[Any, list[Row]] = {kind: [] for kind in TABLES}
+        size = 0
+        for row in rows:
+            waiting[type(row)].append(row)
+            size += _ROW_BYTES + len(getattr(row, "text", None) or "")
+            if size > _BATCH_BYTES:
+                break
+        if not size:
+            return
+        for kind, batch in waiting.items():
+            if batch:
+                columns = {name: _column(name, batch, tally) for name in kind.__struct_fields__}
+                yield TABLES[kind], pa.record_batch(columns)
+
+
+def _column(name: str, batch: list[Row], tally: Tally) -> pa.Array:
+    cells = list(map(attrgetter(name), batch))
     if name == "text":
         cells = [_fitting(text, tally) if text else None for text in cells]
     return pa.array(cells, _TYPES.get(name, pa.string()))

@@ -27,13 +27,15 @@ _SUBMITTED = (
 )
 _COMMENTED = """INSERT INTO threads VALUES (?, ?, ?)
     ON CONFLICT (id) DO UPDATE SET time = excluded.time WHERE excluded.time < time"""
+_WAITING_BYTES = 8 << 20
+_THREAD_BYTES = 250  # about what Python needs for a thread, besides its subreddit's name
 
 
-class _Record(msgspec.Struct):
+class _Record(msgspec.Struct, gc=False):
     """Scores, flair and counts are left unread: they tell how things stood when the dump was made."""
 
     id: str
-    created_utc: float | str
+    created_utc: int | float | str
     author: str | None = None
     subreddit: str | None = None
     link_id: str | None = None
@@ -45,16 +47,48 @@ class _Record(msgspec.Struct):
 _decode = msgspec.json.Decoder(_Record).decode
 
 
+class _Threads:
+    """Comments come in bursts, so a thread's are gathered in memory and cost one statement."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._cursor = connection.cursor()
+        self._waiting: dict[str, tuple[str, int, str | None]] = {}
+        self._size = 0
+
+    def comment(self, item_id: str, time: int, subreddit: str | None) -> None:
+        if (first := self._waiting.get(item_id)) is None:
+            self._waiting[item_id] = item_id, time, subreddit
+            self._size += _THREAD_BYTES + len(subreddit or "")
+            if self._size > _WAITING_BYTES:
+                self._store()
+        elif time < first[1]:
+            self._waiting[item_id] = item_id, time, first[2]
+
+    def submit(self, item_id: str) -> None:
+        self._waiting.pop(item_id, None)
+        if not self._cursor.execute(_SUBMITTED, (item_id,)).rowcount:
+            raise Drop("repeated submissions")
+
+    def unsubmitted(self) -> Iterator[tuple[str, int, str | None]]:
+        self._store()
+        return self._cursor.execute("SELECT * FROM threads WHERE time NOTNULL")
+
+    def _store(self) -> None:
+        self._cursor.executemany(_COMMENTED, self._waiting.values())
+        self._waiting, self._size = {}, 0
+
+
 def rows(files: list[File], tally: Tally) -> Iterator[Row]:
-    with database(_THREADS) as threads:
+    with database(_THREADS) as connection:
+        threads = _Threads(connection)
         for file in files:
             yield from records(file, partial(_row, threads, tally), tally)
-        for item_id, time, subreddit in threads.execute("SELECT * FROM threads WHERE time NOTNULL"):
+        for item_id, time, subreddit in threads.unsubmitted():
             tally.noted["items known only from comments, and dated just after the first"] += 1
             yield Item(item_id, time + 1, tags=labels([subreddit or ""]))
 
 
-def _row(threads: sqlite3.Connection, tally: Tally, line: str) -> Row:
+def _row(threads: _Threads, tally: Tally, line: str) -> Row:
     record = _record(line)
     time = moment(record.created_utc, _SINCE)
     author = None if record.author in _GONE else identifier(record.author or "")
@@ -64,13 +98,12 @@ def _row(threads: sqlite3.Connection, tally: Tally, line: str) -> Row:
         if author == "AutoModerator":
             raise Drop("comments by AutoModerator")
         item_id, event_id = identifier(record.link_id), identifier(f"t1_{record.id}")
-        threads.execute(_COMMENTED, (item_id, time, record.subreddit))
+        threads.comment(item_id, time, record.subreddit)
         return Interaction(author, item_id, time, "comment", None, _text(record.body), event_id)
     if record.title is None:
         raise ValueError(line)
     item_id = identifier(f"t3_{record.id}")
-    if not threads.execute(_SUBMITTED, (item_id,)).rowcount:
-        raise Drop("repeated submissions")
+    threads.submit(item_id)
     if author is None:
         tally.noted["items with no author, who was deleted"] += 1
     text = paragraphs(_text(record.title), _text(record.selftext))
@@ -88,4 +121,6 @@ def _record(line: str) -> _Record:
 
 
 def _text(text: str | None) -> str | None:
-    return None if text in _GONE else unescape(text or "")
+    if not text or text in _GONE:
+        return None
+    return unescape(text) if "&" in text else text

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 
+from msgspec.structs import astuple
+
 from affinet.base.errors import InputError
 from affinet.importers.files import File
 from affinet.importers.lines import lines, records
@@ -40,9 +42,8 @@ def rows(files: list[File], tally: Tally, mutual: bool = False, columns: Sequenc
     )
     roles = _checked(columns) if columns else _guess(file, start)
     with database(_LINKS) as links:
-        links.executemany(
-            "INSERT INTO links VALUES (?, ?, ?)", records(file, partial(_row, roles, mutual), tally)
-        )
+        follows = records(file, partial(_row, roles, mutual), tally)
+        links.executemany("INSERT INTO links VALUES (?, ?, ?)", map(astuple, follows))
         for source, target, time, copies in links.execute(_FIRSTS):
             if copies > 1:
                 tally.dropped["repeats of an earlier link"] += copies - 1

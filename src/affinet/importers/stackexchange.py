@@ -4,7 +4,7 @@ import html
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
-from xml.etree.ElementTree import fromstring
+from xml.etree.ElementTree import ParseError, fromstring
 
 from affinet.base.errors import InputError
 from affinet.events import DAY
@@ -120,7 +120,10 @@ def _person(row: Fields, name: str) -> str | None:
 
 
 def _fields(line: str) -> Fields:
-    return fromstring(_FORBIDDEN.sub(" ", line)).attrib
+    try:
+        return fromstring(line).attrib
+    except ParseError:  # Searching every row for these would take as long as parsing it.
+        return fromstring(_FORBIDDEN.sub(" ", line)).attrib
 
 
 def _elements(file: File, parse: Callable[[str], Row | None], tally: Tally) -> Iterator[Row]:
