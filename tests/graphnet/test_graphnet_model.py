@@ -233,6 +233,30 @@ for model in ("graphnet", affinet.Auto(graphnet=True)):
     assert done.stdout.count('pip install "affinet[graphnet]"') == 2
 
 
+def test_a_saved_model_is_read_without_pytorch_and_takes_no_rows_without_it(tmp_path):
+    rec = Recommender(settings(), threads=1).fit(**forum(), folder=tmp_path)
+    rec.close()
+    script = """
+import sys, affinet
+rec = affinet.Recommender.open(sys.argv[1])
+print(rec.recommend("cook-0"), rec.similar_items("cook/0"))
+rec.recommend_users("cook-0"), rec.recommend(None), rec.recommend_many(), rec.embeddings("items"), rec.info()
+assert "torch" not in sys.modules
+sys.modules["torch"] = None  # as if it were installed, but broken
+try:
+    rec.update([{"user_id": "new", "item_id": "cook/0"}])
+except affinet.InputError as error:
+    print(error)
+rec.close()
+"""
+    done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    answers, refusal = done.stdout.splitlines()
+    assert answers == f"{rec.recommend('cook-0')} {rec.similar_items('cook/0')}"
+    assert 'pip install "affinet[graphnet]"' in refusal
+    assert Recommender.load(tmp_path).info() == rec.info()
+
+
 def test_auto_takes_it_as_a_source(tmp_path):
     """With every other source of taste left out, only GraphNet can tell the topics apart."""
     others = ("paths", "next", "social", "authors", "text", "history", "factors", "vectors")

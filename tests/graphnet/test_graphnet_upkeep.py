@@ -75,9 +75,12 @@ def test_a_catalogue_alone_does_not_end_training(monkeypatch):
 def test_a_comment_that_is_taken_back_leaves_no_words(action):
     said = {"user_id": "zed", "item_id": "cook/0", "text": "mast tide", "event_id": "said"}
     rec = fitted().update([{"user_id": "zed", "item_id": "cook/3", "timestamp": LATER + 2}])
-    before = int(embedder_of(rec)._documents.bags.sizes.sum())
-    assert embedder_of(rec.update([said | {"timestamp": LATER}]))._documents.bags.sizes.sum() == before + 2
-    assert embedder_of(rec.update(actions=[action]))._documents.bags.sizes.sum() == before
+    before = int(embedder_of(rec)._documents.rows.heads.array["size"].sum())
+    assert (
+        embedder_of(rec.update([said | {"timestamp": LATER}]))._documents.rows.heads.array["size"].sum()
+        == before + 2
+    )
+    assert embedder_of(rec.update(actions=[action]))._documents.rows.heads.array["size"].sum() == before
 
 
 def test_only_trained_weights_for_the_same_features_are_borrowed(tmp_path):

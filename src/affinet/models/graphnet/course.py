@@ -11,7 +11,8 @@ from affinet.graph.edges import in_time_order
 from affinet.graph.graph import View
 from affinet.graph.nodes import ITEM, PRESENT, USER
 from affinet.models.graphnet.documents import Documents
-from affinet.models.graphnet.lists import Earlier, as_rows, links_of, to_entries
+from affinet.models.graphnet.links import links_of, to_entries
+from affinet.models.graphnet.lists import Earlier, as_rows
 
 _LAST = 2**32 - 1  # past every rank. Edges rank from 1, and what has rank 0 is always visible.
 _HELD_OUT, _MOST_HELD_OUT = 0.1, 4096  # the last examples

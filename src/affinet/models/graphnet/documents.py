@@ -4,15 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
 from affinet.base.arrays import NONE, Array, Growing, Nodes
 from affinet.base.ragged import Ragged
 from affinet.graph.graph import Graph
 from affinet.graph.nodes import USER
 from affinet.models.embedding.words import labels_of, text_of
-from affinet.models.graphnet.bags import Bags
-from affinet.models.graphnet.lists import spans
 
 _CHUNK = 8192  # documents
 Texts = list[tuple[str, list[str]]]  # each with its tags and entities
@@ -52,8 +49,8 @@ class Documents:
         self._rows = Ragged(np.int32)
 
     @property
-    def bags(self) -> Bags:
-        return Bags(*spans(self._rows), torch.from_numpy(self._rows.pool.array))
+    def rows(self) -> Ragged:
+        return self._rows
 
     def numbers(self, items: Nodes, interactions: Nodes) -> Array:
         """Those of the items, and of the interactions that have or had a text."""

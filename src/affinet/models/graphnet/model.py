@@ -13,7 +13,6 @@ from affinet.graph.graph import Change
 from affinet.graph.nodes import ITEM
 from affinet.models.graphnet.embedder import Embedder
 from affinet.models.graphnet.settings import GraphNet
-from affinet.models.graphnet.training import device_for
 from affinet.models.protocol import Context, Query
 from affinet.models.vectors import VectorModel
 from affinet.search.best import Ranking
@@ -46,9 +45,7 @@ class GraphNetModel(VectorModel):
         if self._settings.weights and not self._trained_on:
             self._borrow(Path(self._settings.weights))
             self._trained_on = _SETTLED
-        if training := self._trained_on < _SETTLED:
-            device_for(self._settings.device)
-        self._embedder.weights.lexicon.prepare(training)
+        self._embedder.prepare(training=self._trained_on < _SETTLED)
 
     def rank(self, query: Query) -> Ranking:
         """The paper has no follows, so people are ranked by the cosine of their vectors."""

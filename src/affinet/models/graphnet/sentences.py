@@ -12,7 +12,6 @@ from affinet.base.extras import needing
 from affinet.models.graphnet.axes import principal_axes
 from affinet.models.graphnet.documents import Lexicon, Texts
 from affinet.models.graphnet.settings import GraphNet
-from affinet.models.graphnet.training import device_for
 
 _SAMPLE = 2048  # texts that set the axes
 
@@ -46,6 +45,8 @@ class Sentences(Lexicon):
         self.table.array[rows] = 0
 
     def _encode(self, texts: list[str]) -> Vectors:
+        from affinet.models.graphnet.training import device_for  # which loads PyTorch
+
         encoder = _encoder(
             self._settings.encoder, str(device_for(self._settings.device)), self._settings.words
         )

@@ -1,6 +1,7 @@
 """GraphNet's settings."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
@@ -59,13 +60,14 @@ class GraphNet(ModelSettings):
         return self.dimensions - COUNTS
 
     def build(self, context: Context) -> Model:
-        self.check()
+        self.check(loading=False)  # stored vectors answer without PyTorch, which is slow to load
         from affinet.models.graphnet.model import GraphNetModel
 
         return GraphNetModel(context, self)
 
-    def check(self) -> None:
-        needing("graphnet", "graphnet", "torch")
+    def check(self, loading: bool = True) -> None:
+        if loading or not find_spec("torch"):
+            needing("graphnet", "graphnet", "torch")
         if self.encoder and (self.word_vectors or self.text == "lstm"):
             raise InputError(
                 'a sentence encoder reads whole texts: it goes with no word_vectors or text="lstm"'
