@@ -7,6 +7,8 @@ import pytest
 from communities import END, fitted
 from server_support import complaint
 
+from affinet.server import operations
+
 ITEMS, USERS = "/v1/recommend/items", "/v1/recommend/users"
 
 
@@ -45,7 +47,9 @@ def test_no_candidates_means_nothing(server):
 
 
 @pytest.mark.parametrize("path", [ITEMS, USERS])
-def test_many_users_each_get_their_own_list(server, path):
+@pytest.mark.parametrize("turn", [-1, 60], ids=["a turn each", "one turn"])
+def test_many_users_each_get_their_own_list(server, path, turn, monkeypatch):
+    monkeypatch.setattr(operations, "_TURN_SECONDS", turn)
     users = [f"sail-{number}" for number in range(9)] + ["stranger", "sail-0"]
     assert server.post(f"{path}/many", {"user_ids": users, "n": 3}) == [
         {"user_id": user, "results": server.get(path, user_id=user, n=3)} for user in users

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from time import monotonic
 from typing import Any
 
 import msgspec
@@ -22,7 +23,7 @@ from affinet.server.service import Service
 from affinet.server.wire import answer, from_body, tables_in
 from affinet.store.entries import Reject
 
-_TURN = 4  # users of a long list who are served before other requests get their turn
+_TURN_SECONDS = 0.002  # that a long list of users is served before other requests get their turn
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ async def _recommend(side: Side, service: Service, wanted: shapes.Strict) -> Any
 
 async def _recommend_many(side: Side, service: Service, wanted: shapes.Strict) -> Any:
     filters, ask = asdict(wanted), _recommending(service, side)
-    user_ids, found = as_ids(filters.pop("user_ids"), "user_ids"), []
+    user_ids, found = as_ids(filters.pop("user_ids"), "user_ids"), list[msgspec.Raw]()
     if len(user_ids) * filters["n"] > MAX_RESULTS:
         raise InputError(f"user_ids times n is more than {MAX_RESULTS:,}: ask in parts")
     if (
@@ -70,12 +71,15 @@ async def _recommend_many(side: Side, service: Service, wanted: shapes.Strict) -
     ):
         raise InputError(f"user_ids times the filters' lengths is more than {MAX_FILTERED:,}: ask in parts")
 
-    def serve(some: list[str]) -> list[msgspec.Raw]:  # encoded as they come, which takes far less memory
-        lists = (shapes.UserList(user_id, ask(user_id, **filters)) for user_id in some)
-        return [msgspec.Raw(msgspec.json.encode(one)) for one in lists]
+    def take_turn() -> None:
+        end = monotonic() + _TURN_SECONDS
+        for user_id in user_ids[len(found) :]:  # encoded as they come, which takes far less memory
+            found.append(msgspec.Raw(msgspec.json.encode(shapes.UserList(user_id, ask(user_id, **filters)))))
+            if monotonic() > end:
+                break
 
-    for first in range(0, len(user_ids), _TURN):
-        found += await service.reads.run(serve, user_ids[first : first + _TURN])
+    while len(found) < len(user_ids):
+        await service.reads.run(take_turn)
     service.metrics.recommended(len(found))
     return found
 
