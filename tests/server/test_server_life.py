@@ -1,9 +1,12 @@
 """Starting, settings, chores and metrics."""
 
+import json
 import socket
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from communities import communities, fitted
@@ -90,6 +93,16 @@ def test_warming_up_changes_nothing(tmp_path):
     with serving(tmp_path):
         pass
     assert (Recommender.load(tmp_path).info(), (tmp_path / "snapshot.npz").read_bytes()) == before
+
+
+def test_no_kernel_is_loaded_after_warming_up(tmp_path):
+    Recommender("auto", threads=1).fit(**communities(), folder=tmp_path).close()
+    script = Path(__file__).with_name("server_workload.py")
+    done = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    kernels = json.loads(done.stdout)
+    assert kernels["warm"] > 20
+    assert kernels["late"] == []
 
 
 def finished(served, job):

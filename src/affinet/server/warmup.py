@@ -4,16 +4,20 @@ from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from affinet.base.errors import InputError
 from affinet.demo.community import END, START, generate
 from affinet.events import Action, read_batch
 from affinet.recommender import Recommender
+from affinet.server.dashboard import layout
 from affinet.server.stamps import Stamper
 from affinet.settings import Settings
 
 _FOR_TRAINING = ("word_vectors", "weights", "device")  # a trained model can be served without them
 _BRIEF = {"lessons": 200, "epochs": 1}  # enough training to reach every kernel
 _LATER = 80  # interactions that come after the fit, which is enough to set off learning
+_POINTS = 16  # on a map
 
 
 def warm_up(recommender: Recommender) -> None:
@@ -40,6 +44,7 @@ def warm_up(recommender: Recommender) -> None:
     stand_in.update(interactions[:1], follows[:1], items[:1])
     stand_in.compact()
     Stamper().stamp(read_batch(actions=actions))
+    layout.flatten(np.eye(_POINTS, dtype=np.float32), np.full((_POINTS, 2), np.nan))
 
 
 def _ask(recommender: Recommender, user_id: str, item_id: str) -> None:
