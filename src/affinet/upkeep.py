@@ -124,8 +124,9 @@ class Steward:
 
     def _snapshot_due(self) -> bool:
         """Writing one takes time too, so a large one waits in proportion."""
-        unsaved, patience = self._current.unsaved, self.upkeep.snapshot_after
-        return unsaved > patience and unsaved > patience * self._current.engine.size / _GB
+        current, patience = self._current, self.upkeep.snapshot_after
+        with current.writing:
+            return current.unsaved > patience and current.unsaved > patience * current.engine.size / _GB
 
     def _tend(self) -> None:
         """Do whatever is due, on the alarm's thread."""
