@@ -210,6 +210,14 @@ def test_movielens(tmp_path, files):
     ]
 
 
+def test_movielens_columns_may_be_recased_but_not_changed(tmp_path):
+    folder = put(tmp_path / "in", {"movies.csv": "MovieID,Title,Genres\n1,A,War\n"})
+    assert Imported("movielens", folder).rows("items", "item_id", "text") == [("1", "A")]
+    for header in ("movieId,title,genres,year", "title,movieId,genres"):
+        put(folder, {"movies.csv": f"{header}\n1,A,War,1995\n"})
+        assert "line 1: these are not MovieLens's columns" in refusal("movielens", folder)
+
+
 def test_movielens_tags_and_mixed_sets(tmp_path):
     folder = put(tmp_path / "in", {"tags.dat": f"7::1::a::b::{NOON}\n"})
     assert Imported("movielens", folder).rows("interactions", "kind", "text") == [("tag", "a::b")]

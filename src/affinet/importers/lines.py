@@ -11,7 +11,7 @@ from affinet.base.errors import InputError
 from affinet.base.work import progress
 from affinet.events.schema import MAX_LINE_BYTES
 from affinet.importers.files import File, damaged, reading
-from affinet.importers.rows import Drop
+from affinet.importers.rows import Drop, Misfit
 from affinet.importers.tally import Tally
 
 Parsed = TypeVar("Parsed")
@@ -44,6 +44,7 @@ def records(file: File, parse: Callable[[str], Parsed | None], tally: Tally) -> 
     """What `parse` makes of each line. It returns None for a line that is no record, such as a header.
 
     It raises `Drop` to leave a record out, and `ValueError`, `LookupError` or `SyntaxError` for a broken one.
+    `Misfit` refuses the file.
     """
     broken = read = 0
     for number, line in enumerate(lines(file), 1):
@@ -55,6 +56,8 @@ def records(file: File, parse: Callable[[str], Parsed | None], tally: Tally) -> 
         except Drop as cause:
             broken = 0
             tally.drop(str(cause), file.name, number)
+        except Misfit as error:
+            raise InputError(f"{file.name} line {number}: {error}") from None
         except (ValueError, LookupError, SyntaxError):
             if not line.endswith("\n") and not broken and number > 1:
                 raise damaged(file.name, f"it ends in the middle of line {number}") from None

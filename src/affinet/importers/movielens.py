@@ -8,11 +8,12 @@ from functools import partial
 from affinet.base.errors import InputError
 from affinet.importers.files import File
 from affinet.importers.lines import records
-from affinet.importers.rows import Interaction, Item, Row, identifier, labels, moment
+from affinet.importers.rows import Interaction, Item, Misfit, Row, identifier, labels, moment
 from affinet.importers.tally import Tally
 
 FILES = re.compile(r"(movies|ratings|tags)\.(csv|dat)|u\.(data|item)")
 EXPECTED = "ratings.csv, ratings.dat or u.data"
+_HEADERS = ("userid,movieid,rating,timestamp", "userid,movieid,tag,timestamp", "movieid,title,genres")
 _SINCE = 1995
 _INDIFFERENT = 2.5  # stars; a rating up to this marks the film as seen, and does not promote it
 _NO_GENRE = ("(no genres listed)", "unknown")
@@ -37,7 +38,13 @@ def rows(files: list[File], tally: Tally) -> Iterator[Row]:
 
 def _row(split: Callable[[str], list[str]], parse: Callable[[list[str]], Row], line: str) -> Row | None:
     cells = split(line)
-    return None if cells[0] in ("userId", "movieId") else parse(cells)
+    if cells[0].isdigit() or not {"userid", "movieid"} & set(
+        names := [cell.strip().lower() for cell in cells]
+    ):
+        return parse(cells)
+    if ",".join(names) not in _HEADERS:
+        raise Misfit(f"these are not MovieLens's columns: give {' or '.join(_HEADERS)}")
+    return None
 
 
 def _comma_separated(line: str) -> list[str]:

@@ -48,6 +48,10 @@ class Drop(Exception):
     """Leaves out the line at hand. The message says what it is, as in "comments by deleted authors"."""
 
 
+class Misfit(Exception):
+    """Stops the import: the line at hand shows that its whole file would be misread."""
+
+
 def link(user_id: str, target_id: str, timestamp: int | None = None) -> Follow:
     if user_id == target_id:
         raise Drop("links from a user to themselves")
