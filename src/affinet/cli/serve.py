@@ -12,7 +12,7 @@ Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free
 Seed = Annotated[int | None, Option(metavar="N", help="By default, the folder's.")]
 SnapshotAfter = Annotated[
     float | None,
-    Option(metavar="SECONDS", min=0, help="Take a snapshot once a restart would replay so long."),
+    Option(metavar="SECONDS", min=0, help="Take a snapshot once a restart would replay so long, per GB."),
 ]
 PurgeAfter = Annotated[
     float | None, Option(metavar="SECONDS", min=0, help="Compact the folder so long after a deletion.")
