@@ -8,7 +8,9 @@ import argparse
 import statistics
 import threading
 import time
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 from unittest.mock import patch
 
 import numpy as np
@@ -16,7 +18,7 @@ import numpy as np
 from affinet import Recommender
 from affinet.search import large
 
-BATCH, ASKED = 100, 100
+BATCH, ASKED, TIMED = 100, 100, 3000
 DECAYS = 0, 0.001, 0.01, 0.1  # for each day of age, beside the learned one
 
 
@@ -46,6 +48,12 @@ def compare(label, ask, askers, report):
         "exact median cpu ms": 1000 * statistics.median(cpu[count:]),
     }
     report(label, **figures)
+
+
+def latency(label, ask, askers, report):
+    seconds = [timeit(partial(ask, who), number=1) for who in askers]
+    median, tail = 1000 * np.quantile(seconds, [0.5, 0.95])
+    report(label, **{"median ms": median, "p95 ms": tail})
 
 
 class Crowd:
@@ -90,8 +98,9 @@ def exercise(rec, events, report, decays=DECAYS):
     report("the first requests", **{"mean ms": 1000 * (time.perf_counter() - started) / ASKED})
 
     def measure(moment):
-        compare(f"recommend, {moment}", rec.recommend, crowd.users(ASKED), report)
+        latency(f"recommend, {moment}", rec.recommend, crowd.users(TIMED), report)
         if by_vector:
+            compare("  against the scan", rec.recommend, crowd.users(ASKED), report)
             compare(
                 "  its 20 best excluded",
                 lambda user: rec.recommend(user, exclude=barred[user]),
@@ -122,8 +131,8 @@ def exercise(rec, events, report, decays=DECAYS):
     with patch.object(large, "STALE_BYTES", 0):  # however little has changed
         settle()
     report("index rebuilt", builds=index.builds)
-    compare("recommend, at the end", rec.recommend, crowd.users(ASKED), report)
-    compare("  for a visitor", rec.recommend, [None] * ASKED, report)
+    measure("after a rebuild")
+    latency("recommend, for a visitor", rec.recommend, [None] * ASKED, report)
 
 
 if __name__ == "__main__":
