@@ -6,6 +6,7 @@ from scale_support import generated
 
 from affinet import DGE, Auto, Recommender
 from affinet.base import arrays
+from affinet.models.auto.ranker import Ranker
 
 TABLES = generated(12_000)
 NODES = 100 + len(TABLES["items"])
@@ -42,6 +43,15 @@ def test_side_tables_are_bounded_but_the_graph_is_whole():
     assert {found.id for found in rec.recommend("u1", NODES, at="2012-01-01")}.isdisjoint(seen)
     rec.update([{"user_id": "u1", "item_id": item} for item in ("p0", "new") * 40])
     assert len(rec.recommend("u2")) == len(rec.similar_items("p0")) == 10
+
+
+def test_far_past_the_budget_a_request_weighs_fewer_candidates_and_still_fills_its_list(monkeypatch):
+    sizes, score = [], Ranker.score
+    monkeypatch.setattr(Ranker, "score", lambda self, rows: sizes.append(len(rows)) or score(self, rows))
+    near, far = (fitted(Auto(lessons=0, dimensions=16, budget=budget)) for budget in (4000, 3000))
+    assert len(near.recommend("u1")) == len(far.recommend("u1")) == 10
+    assert sizes[1] < 0.75 * sizes[0]
+    assert len(far.recommend("u1", 500)) == 500
 
 
 @pytest.mark.parametrize("model", [Auto(lessons=300, budget=1000), DGE(**QUICK, budget=5000)])

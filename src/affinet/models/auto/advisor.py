@@ -118,7 +118,7 @@ class Advisor:
         if query.among is not None:
             given, n = query.among, ONLY_GIVEN
         scratch = self._scratches.fitting(len(view.nodes), len(known.text.labelled))
-        how = self._plans[side].quotas, side, self.rankers[side].timeless
+        how = self._plans[side].quotas, self._background.budget.thrift, side, self.rankers[side].timeless
         if scout := self._scout if side == ITEM else None:
             scout.propose(query.gate, arrivals, scratch.targets)
         nodes, features = survey(view, arrivals, known, *how, query.gate, query.recent, given, n, scratch)

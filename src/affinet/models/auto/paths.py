@@ -30,15 +30,16 @@ _FEW_FOLLOWS = 16  # in the whole community: too few to say who is trending
 
 
 @kernel
-def reach_items(graph: View, user: int, chosen: History, clock: Clock, scratch: Scratch) -> None:
+def reach_items(graph: View, user: int, chosen: History, clock: Clock, thrift: int, scratch: Scratch) -> None:
+    """The largest budgets are divided by `thrift`."""
     targets, people = scratch.targets, scratch.people
     _meet(graph, user, chosen, clock, people)
-    _collaborate(graph.interactions, user, chosen, clock, scratch, wide(at.SHARED))
+    _collaborate(graph.interactions, user, chosen, clock, thrift, scratch, wide(at.SHARED))
     _spread(
         _circle(people, wide(at.FOLLOWED), wide(at.SHARED)),
         graph.interactions,
         wide(OUT),
-        wide(5000),
+        5000 // thrift,
         clock,
         targets,
         wide(at.FRIENDS),
@@ -112,15 +113,15 @@ def reach_by_text(
 
 @kernel
 def reach_people(
-    graph: View, user: int, followed: History, chosen: History, clock: Clock, scratch: Scratch
+    graph: View, user: int, followed: History, chosen: History, clock: Clock, thrift: int, scratch: Scratch
 ) -> None:
     targets, people, follows = scratch.targets, scratch.people, graph.follows
     _meet(graph, user, chosen, clock, people)
-    _collaborate(follows, user, followed, clock, scratch, wide(at.COFOLLOW))
+    _collaborate(follows, user, followed, clock, thrift, scratch, wide(at.COFOLLOW))
     first, stop = timeline(follows)
     if stop - first < _FEW_FOLLOWS:
         _read_lately(graph, targets)
-    _share(graph.interactions, user, chosen, wide(4000), people, wide(at.SHARED))
+    _share(graph.interactions, user, chosen, 4000 // thrift, people, wide(at.SHARED))
     _spread(
         _nearest(people, wide(at.SHARED), graph.interactions, 32),
         follows,
@@ -134,7 +135,7 @@ def reach_people(
         _circle(people, wide(at.FOLLOWED), wide(at.COFOLLOW)),
         follows,
         wide(OUT),
-        wide(4000),
+        4000 // thrift,
         clock,
         targets,
         wide(at.FRIENDS),
@@ -184,13 +185,13 @@ def _meet(graph: View, user: int, chosen: History, clock: Clock, people: Tally) 
 
 @kernel
 def _collaborate(
-    relation: Relation, user: int, history: History, clock: Clock, scratch: Scratch, column: int
+    relation: Relation, user: int, history: History, clock: Clock, thrift: int, scratch: Scratch, column: int
 ) -> None:
     """Three hops: what the user chose, who else chose that, and what else they chose."""
-    _share(relation, user, history, wide(8000), scratch.people, column)
+    _share(relation, user, history, 8000 // thrift, scratch.people, column)
     for offset, count, budget, target in ((0, 80, 7000, at.ALIKE), (1, 32, 2000, at.ALIKE_NOW)):
         nearest = _nearest(scratch.people, column + offset, relation, count)
-        _spread(nearest, relation, wide(OUT), budget, clock, scratch.targets, target)
+        _spread(nearest, relation, wide(OUT), budget // thrift, clock, scratch.targets, target)
     _sequels(relation, user, history, scratch.targets)
     _stream(relation, scratch.targets)
 

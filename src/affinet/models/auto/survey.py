@@ -23,6 +23,7 @@ def survey(
     arrivals: Relation,
     known: Knowledge,
     quotas: Array,
+    thrift: int,
     side: int,
     timeless: bool,
     gate: Gate,
@@ -34,18 +35,19 @@ def survey(
     """If the sources find fewer than `n`, `given` nodes make up the rest, from the last.
 
     A `timeless` ranker has learned from undated events, so it is shown every age as 0.
+    The quotas of candidates, and the paths' budgets, are divided by `thrift`.
     """
     main, other = (graph.interactions, graph.follows) if side == ITEM else (graph.follows, graph.interactions)
     clock = Clock(LONG_AGO, 0.0) if timeless else clock_of(main, other, gate.at)
     history = chosen = recall(graph, graph.interactions, gate.user, recent, side == ITEM, clock)
     if side == ITEM:
-        reach_items(graph, gate.user, chosen, clock, scratch)
+        reach_items(graph, gate.user, chosen, clock, thrift, scratch)
         reach_by_text(known.text, known.similar, graph.nodes, chosen, gate.at, scratch.targets)
     else:
         history = recall(graph, main, gate.user, recent, side == ITEM, clock)
-        reach_people(graph, gate.user, history, chosen, clock, scratch)
+        reach_people(graph, gate.user, history, chosen, clock, thrift, scratch)
     taste = taste_of(known, graph.nodes, gate.user, history)
-    nodes, tops = gather(known, taste, arrivals, side, gate, quotas, scratch)
+    nodes, tops = gather(known, taste, arrivals, side, gate, quotas // thrift, scratch)
     if n == ONLY_GIVEN:
         nodes = first_admitted(given, gate, len(given))
     elif len(nodes) < n:

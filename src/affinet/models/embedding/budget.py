@@ -11,11 +11,12 @@ from affinet.graph.graph import Graph
 Events = Annotated[int, Meta(ge=1, lt=2**62)]
 EVENTS = 2_000_000
 ALL = 1 << 40  # links: no limit
+_FAR = 4  # times the budget
 _LINKS = 4096, 64  # just past the budget, and at the least
 
 
 class Budget(NamedTuple):
-    """The graph, its counters and eligibility are always whole. This bounds only what is learned."""
+    """The graph, its counters and eligibility are always whole. This bounds what a model makes of them."""
 
     graph: Graph
     events: int
@@ -32,6 +33,11 @@ class Budget(NamedTuple):
     def links(self) -> int:
         """How many of a node's latest edges of each sort a walk may take."""
         return max(_LINKS[1], self.walks(_LINKS[0])) if self.exceeded else ALL
+
+    @property
+    def thrift(self) -> int:
+        """By how much a request reads less. Far past the budget, nearly every read misses the cache."""
+        return 2 if self.graph.events > _FAR * self.events else 1
 
     def newest(self, items: Nodes) -> Nodes:
         """As many of these sorted items as one batch may bring into a model's side tables."""
