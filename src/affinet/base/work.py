@@ -94,10 +94,8 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
             first = (logged := monotonic()), done
         bar.update(bar.task_ids[0], completed=done)
         if bar.disable and first[1] < done < total and (now := monotonic()) - logged >= LOG_SECONDS:
-            left, logged = (
-                timedelta(seconds=round((now - first[0]) * (total - done) / (done - first[1]))),
-                now,
-            )
+            pace, logged = (now - first[0]) / (done - first[1]), now
+            left = timedelta(seconds=round(pace * (total - done)))
             logger.info("%s: %d%% done, about %s left.", label, 100 * done // total, left)
 
     try:

@@ -120,10 +120,8 @@ def first_since(relation: Relation, start: int, stop: int, time: int) -> int:
 @inline
 def _bounded(relation: Relation, row: int) -> tuple[int, int]:
     start, stop = span(relation.lists, row)
-    low, middle = (
-        start if relation.until < FOREVER else stop,
-        stop - 1,
-    )  # the recent past has most lists whole
+    low = start if relation.until < FOREVER else stop
+    middle = stop - 1  # the last comes first, since the recent past has most lists whole
     while low < stop:
         number = relation.lists.pool[middle].edge
         if relation.edges[number].time < relation.until + (number < relation.before):
